@@ -1,0 +1,106 @@
+"""How a grid is cut into blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+# Blocks start at multiples of this, so a network's tiles are the same for every chunking.
+ALIGNMENT = 16
+# Kernels pack a cell's row and column into one int32, and memory should follow the block.
+LONGEST_SIDE = 4096
+
+
+class Window(NamedTuple):
+    """A rectangle of cells."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def shifted(self, down: int, right: int) -> Window:
+        return self._replace(top=self.top + down, left=self.left + right)
+
+    def grown(self, cells: int) -> Window:
+        top, left, height, width = self
+        return Window(top - cells, left - cells, height + 2 * cells, width + 2 * cells)
+
+    def within(self, outer: Window) -> Window:
+        """The same cells, counted from the corner of `outer`."""
+        return self.shifted(-outer.top, -outer.left)
+
+    def overlap(self, other: Window) -> Window | None:
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        height = min(self.top + self.height, other.top + other.height) - top
+        width = min(self.left + self.width, other.left + other.width) - left
+        return Window(top, left, height, width) if height > 0 and width > 0 else None
+
+
+class Block(NamedTuple):
+    """A block's place among the blocks, its first cell and its size."""
+
+    i: int
+    j: int
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def window(self) -> Window:
+        return Window(*self[2:])
+
+
+def default_side(shape: tuple[int, ...]) -> int:
+    """Small grids get several blocks, to use the cores; large ones few, to spare the scheduler."""
+    side = 512
+    while side < 2048 and shape[0] * shape[1] > 12 * side * side:
+        side *= 2
+    return side
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A regular cut of a grid; only the last row and column of blocks may be smaller."""
+
+    shape: tuple[int, int]
+    sides: tuple[int, int]
+
+    @classmethod
+    def like(cls, layer: Any, halo: int = 0) -> Blocks:
+        """The cut nearest to a layer's chunks in which a halo reaches only adjacent blocks."""
+        shape = layer.shape[-2:]
+        chunks = getattr(layer, "chunks", None) or [(default_side(shape),)] * 2
+        height, width = (
+            -(-max(min(max(sizes), LONGEST_SIDE), halo) // ALIGNMENT) * ALIGNMENT
+            for sizes in chunks[-2:]
+        )
+        return cls(shape, (height, width))
+
+    @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(
+            tuple(min(side, size - start) for start in range(0, size, side))
+            for size, side in zip(self.shape, self.sides, strict=True)
+        )
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, *self.shape)
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.touching(self.window)
+
+    def touching(self, window: Window) -> Iterator[Block]:
+        """The blocks that hold a part of a window of the grid."""
+        (rows, columns), (height, width) = self.shape, self.sides
+        for i in range(window.top // height, -(-(window.top + window.height) // height)):
+            for j in range(window.left // width, -(-(window.left + window.width) // width)):
+                top, left = i * height, j * width
+                yield Block(i, j, top, left, min(height, rows - top), min(width, columns - left))

@@ -1,0 +1,34 @@
+"""Running tasks on whichever scheduler is active."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import dask.threaded
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+
+from .graph import Graph, Node
+
+
+def compute(
+    graph: Graph, results: Iterable[Node], on_done: Callable[[], Any] | None = None
+) -> list[Any]:
+    """The results of tasks; `on_done` is called as each one finishes."""
+    keys = [result.key for result in results]
+    tasks = graph.optimised(keys)
+    get = get_scheduler() or dask.threaded.get
+    client: Any = getattr(get, "__self__", None)
+    if on_done is None:
+        return list(get(tasks, keys))
+    if hasattr(client, "gather"):
+        from distributed import as_completed
+
+        futures = client.get(tasks, keys, sync=False)
+        for _ in as_completed(futures, with_results=True, loop=client.loop):
+            on_done()
+        return list(client.gather(futures))
+    wanted = set(keys)
+    with Callback(posttask=lambda key, *_: key in wanted and on_done()):
+        return list(get(tasks, keys))

@@ -1,0 +1,51 @@
+"""The errors that users see, and the checks of plain arguments that raise them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """A layer or an argument cannot be used. The message says which, and what to do."""
+
+
+class DemandError(ValueError):
+    """The demand cannot be met. The message lists each shortfall."""
+
+
+def whole(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:
+    """`value` as an int, if it is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    number(name, value, low, high)
+    return int(value)
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a float, if it is a finite number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if not low <= float(value) <= high:
+        limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be {limits}, not {value}.")
+    return float(value)
+
+
+def odd_window(value: object, low: int, high: int) -> int:
+    """`value` as the side of a window that has a centre cell."""
+    side = whole("window", value, low, high)
+    if side % 2 == 0:
+        raise InputError(
+            f"window must be odd, so that it has a centre cell; {side} is even. "
+            f"Use {side - 1} or {side + 1}."
+        )
+    return side
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """`value`, if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+    return value

@@ -1,0 +1,1 @@
+"""numba loops on NumPy arrays. They know nothing of xarray or Dask."""

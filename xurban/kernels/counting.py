@@ -1,0 +1,91 @@
+"""Looking classes up, counting them, and picking evenly spaced cells."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .jit import jit
+
+RUN = 32
+
+
+@jit
+def tally(
+    a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size: int
+) -> np.ndarray:
+    """Count the cells of three flat byte maps in bins `offsets[0, a] + [1, b] + [2, c]`."""
+    counts = np.zeros(size, np.int64)
+    for start in range(0, a.size, RUN):
+        first = np.uint64(start)
+        length = min(RUN, a.size - start)
+        # Land use comes in long runs, which vector instructions recognise at once.
+        differs = np.uint8(length < RUN)
+        if length == RUN:
+            for step in range(RUN):
+                i = first + np.uint64(step)
+                differs |= (a[i] ^ a[first]) | (b[i] ^ b[first]) | (c[i] ^ c[first])
+        weight = 1 if differs else RUN
+        for step in range(length if differs else 1):
+            i = first + np.uint64(step)
+            counts[np.uint64(offsets[0, a[i]] + offsets[1, b[i]] + offsets[2, c[i]])] += weight
+    return counts
+
+
+@jit
+def count_by_row(before: np.ndarray, after: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """How many cells of each stratum `strata[before, after]` each row holds; -1 is left out."""
+    counts = np.zeros((before.shape[0], strata.max() + 2), np.int32)
+    for row in range(before.shape[0]):
+        for column in range(before.shape[1]):
+            counts[row, np.uint64(strata[before[row, column], after[row, column]] + 1)] += 1
+    return counts[:, 1:].copy()
+
+
+@jit
+def pick_by_rank(
+    before: np.ndarray, after: np.ndarray, member: np.ndarray, ranks: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
+    """Rows and columns of a stratum's cells at the ascending ranks `chosen`, all in this block.
+
+    `member[before, after]` tells its cells, and `ranks` gives the rank of each row's first.
+    """
+    found = np.empty((2, chosen.size), np.int64)
+    count = 0
+    for row in range(before.shape[0]):
+        if count == chosen.size or (row + 1 < ranks.size and chosen[count] >= ranks[row + 1]):
+            continue
+        rank = ranks[row]
+        for column in range(before.shape[1]):
+            if member[before[row, column], after[row, column]]:
+                if count < chosen.size and chosen[count] == rank:
+                    found[0, count], found[1, count] = row, column
+                    count += 1
+                rank += 1
+    return found[:, :count].copy()
+
+
+@jit
+def recode(values: np.ndarray, keys: np.ndarray, results: np.ndarray, recoded: np.ndarray) -> int:
+    """Look each value up in the sorted `keys`; returns how many are missing there.
+
+    `results` has one entry more than `keys`, for NaN and for the missing values.
+    """
+    missing = 0
+    for row in range(values.shape[0]):
+        line, target = values[row], recoded[row]
+        previous, result, unknown = line[0], results[-1], False
+        for column in range(line.size):
+            value = line[column]
+            if column == 0 or value != previous:
+                previous, result, unknown = value, results[-1], value == value
+                if unknown:
+                    low, size = 0, keys.size
+                    while size > 1:
+                        half = size >> 1
+                        low += half * (keys[np.uint64(low + half)] <= value)
+                        size -= half
+                    if keys[low] == value:
+                        result, unknown = results[low], False
+            target[column] = result
+            missing += unknown
+    return missing

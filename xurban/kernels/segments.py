@@ -1,0 +1,111 @@
+"""The exact distance from each cell's centre to the nearest of many line segments.
+
+A square of cells is quartered again and again, and each part keeps only the segments that can
+be the nearest somewhere in it. A segment is (x, y, run in x, run in y, 1 / squared length); a
+point is one without length. Coordinates are metres from the centre of the grid's first cell.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .jit import jit
+
+LEAF = 16
+FEW = 2
+
+
+@jit
+def _offset(segment: np.ndarray, x: float, y: float) -> tuple[float, float]:
+    """From the segment's nearest point to (x, y)."""
+    across, down = x - segment[0], y - segment[1]
+    along = min(max((across * segment[2] + down * segment[3]) * segment[4], 0.0), 1.0)
+    return across - along * segment[2], down - along * segment[3]
+
+
+@jit
+def _contenders(
+    segments: np.ndarray, among: np.ndarray, x: float, y: float, reach_x: float, reach_y: float
+) -> np.ndarray:
+    """Those that may be nearest somewhere in the rectangle around (x, y).
+
+    The distance to a segment is convex, so its tangent plane at the centre bounds it from below.
+    The distance to the point nearest the centre bounds the answer from above, and is convex too.
+    So a segment is out if its plane lies above that at all four corners.
+    """
+    best, best_x, best_y = np.inf, 0.0, 0.0
+    for i in among:
+        across, down = _offset(segments[i], x, y)
+        if across * across + down * down < best:
+            best, best_x, best_y = across * across + down * down, across, down
+    slack = 1e-6 * (reach_x + reach_y) + 1e-9 * np.sqrt(best)
+    upper_00 = np.sqrt((best_x - reach_x) ** 2 + (best_y - reach_y) ** 2) + slack
+    upper_01 = np.sqrt((best_x + reach_x) ** 2 + (best_y - reach_y) ** 2) + slack
+    upper_10 = np.sqrt((best_x - reach_x) ** 2 + (best_y + reach_y) ** 2) + slack
+    upper_11 = np.sqrt((best_x + reach_x) ** 2 + (best_y + reach_y) ** 2) + slack
+    kept = np.empty(among.size, np.int32)
+    count = 0
+    for i in among:
+        across, down = _offset(segments[i], x, y)
+        distance = np.sqrt(across * across + down * down)
+        inverse = 1 / max(distance, 1e-300)
+        rise_x, rise_y = across * inverse * reach_x, down * inverse * reach_y
+        kept[count] = i
+        count += (
+            (distance - rise_x - rise_y <= upper_00)
+            | (distance + rise_x - rise_y <= upper_01)
+            | (distance - rise_x + rise_y <= upper_10)
+            | (distance + rise_x + rise_y <= upper_11)
+        )
+    return kept[:count]
+
+
+@jit
+def _measure(
+    segments: np.ndarray, among: np.ndarray, xs: np.ndarray, ys: np.ndarray, result: np.ndarray
+) -> None:
+    """The distances of a few cells, to every contender."""
+    nearest = np.empty(xs.size)
+    for row in range(ys.size):
+        nearest[:] = np.inf
+        for i in among:
+            x, run_x, run_y, inverse = (
+                segments[i, 0],
+                segments[i, 2],
+                segments[i, 3],
+                segments[i, 4],
+            )
+            down = ys[row] - segments[i, 1]
+            for column in range(xs.size):
+                across = xs[column] - x
+                along = min(max((across * run_x + down * run_y) * inverse, 0.0), 1.0)
+                nearest[column] = min(
+                    nearest[column], (across - along * run_x) ** 2 + (down - along * run_y) ** 2
+                )
+        for column in range(xs.size):
+            result[row, column] = np.sqrt(nearest[column])
+
+
+@jit
+def nearest_segment(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    """The distance from each cell of the rectangle `ys` by `xs`, both ascending."""
+    result = np.empty((ys.size, xs.size), np.float32)
+    pending = [(0, ys.size, 0, xs.size, np.arange(len(segments)).astype(np.int32))]
+    while pending:
+        top, bottom, left, right, among = pending.pop()
+        reach_x, reach_y = (xs[right - 1] - xs[left]) / 2, (ys[bottom - 1] - ys[top]) / 2
+        among = _contenders(
+            segments, among, xs[left] + reach_x, ys[top] + reach_y, reach_x, reach_y
+        )
+        if among.size <= FEW or max(bottom - top, right - left) <= LEAF:
+            _measure(
+                segments, among, xs[left:right], ys[top:bottom], result[top:bottom, left:right]
+            )
+            continue
+        row = (top + bottom) // 2 if bottom - top > LEAF else bottom
+        column = (left + right) // 2 if right - left > LEAF else right
+        for first_row, last_row in ((top, row), (row, bottom)):
+            for first_column, last_column in ((left, column), (column, right)):
+                if last_row > first_row and last_column > first_column:
+                    pending.append((first_row, last_row, first_column, last_column, among))
+    return result
