@@ -1,0 +1,120 @@
+"""The place of a store: a local folder or a URL."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import fsspec
+import zarr
+from fsspec.implementations.local import LocalFileSystem
+from zarr.abc.store import Store
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.sync import collect_aiterator, sync
+
+from ..errors import InputError
+
+Location = str | os.PathLike
+ROOT = "zarr.json"
+# What marks a store as xurban's: an attribute of the root, or a run's manifest.
+FORMAT = "xurban_format"
+CHECKPOINT = "checkpoint"
+MANIFEST = "xurban-manifest"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A store's objects. Each write is atomic."""
+
+    url: str
+
+    @classmethod
+    def at(cls, location: Location) -> Folder:
+        if not isinstance(location, str | os.PathLike) or not str(location).strip():
+            raise InputError(f"A store must be a path or a URL, not {location!r}.")
+        filesystem, path = fsspec.url_to_fs(os.fspath(location))
+        # Workers have working directories of their own.
+        local = isinstance(filesystem, LocalFileSystem)
+        return cls(os.path.realpath(path) if local else os.fspath(location).rstrip("/"))
+
+    @property
+    def store(self) -> Store:
+        if "://" not in self.url:
+            return zarr.storage.LocalStore(self.url)
+        # Other processes write here too, so a remembered listing would mislead.
+        return zarr.storage.FsspecStore.from_url(self.url, {"use_listings_cache": False})
+
+    def get(self, key: str) -> bytes | None:
+        found = sync(self.store.get(key, default_buffer_prototype()))
+        return None if found is None else found.to_bytes()
+
+    def put(self, key: str, data: bytes) -> None:
+        sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(data)))
+
+    def create(self, key: str, data: bytes) -> None:
+        """Write an object unless it exists; of several writers at once, exactly one succeeds."""
+        if "://" not in self.url:
+            sync(
+                self.store.set_if_not_exists(
+                    key, default_buffer_prototype().buffer.from_bytes(data)
+                )
+            )
+            return
+        filesystem, path = self._filesystem()
+        with suppress(FileExistsError):  # zarr's own method checks and then writes, for URLs
+            filesystem.pipe_file(f"{path}/{key}", data, mode="create")
+
+    def entries(self, prefix: str = "") -> set[str]:
+        """The names directly under `prefix`."""
+        if os.path.isfile(self.url):
+            raise InputError(f"{self.url} is a file, not a store. Choose another path.")
+        return set(collect_aiterator(self.store.list_dir(prefix)))
+
+    def attrs(self) -> dict[str, Any]:
+        if ROOT not in self.entries():
+            return {}
+        return dict(zarr.open_group(self.store, mode="r", use_consolidated=False).attrs)
+
+    def require_replaceable(self) -> None:
+        """Overwriting deletes a folder, so it is only ever done to one that xurban wrote."""
+        claimed = any(name.startswith(MANIFEST) for name in self.entries(CHECKPOINT))
+        if self.entries() and FORMAT not in self.attrs() and not claimed:
+            raise InputError(
+                f"{self.url} holds files that xurban did not write, so it is not overwritten."
+            )
+
+    def beside(self, suffix: str) -> Folder:
+        return Folder(f"{self.url}.{suffix}")
+
+    def remove(self) -> None:
+        filesystem, path = self._filesystem()
+        # The root goes first, so that a store that is half deleted never looks finished.
+        for doomed in (f"{path}/{ROOT}", path):
+            if filesystem.exists(doomed):
+                filesystem.rm(
+                    filesystem.find(doomed) if "://" in self.url else doomed, recursive=True
+                )
+
+    def replace_with(self, finished: Folder) -> None:
+        if "://" not in self.url:
+            retired = self.beside(f"old-{uuid.uuid4().hex[:8]}")
+            os.rename(self.url, retired.url)
+            os.rename(finished.url, self.url)
+            retired.remove()
+            return
+        self.remove()
+        (filesystem, path), (_, source) = self._filesystem(), finished._filesystem()
+        keys = [
+            found.removeprefix(source)
+            for found in filesystem.find(source)
+            if found != f"{source}/{ROOT}"
+        ]
+        for batch in (keys, [f"/{ROOT}"]):
+            filesystem.copy([source + key for key in batch], [path + key for key in batch])
+        finished.remove()
+
+    def _filesystem(self) -> tuple[Any, str]:
+        return fsspec.url_to_fs(self.url, use_listings_cache=False)

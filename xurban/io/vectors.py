@@ -1,0 +1,241 @@
+"""Points, lines and polygons: reading them in any CRS, and burning them into a grid."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from dask.base import tokenize
+from rasterio.features import rasterize
+
+from ..blocks import Graph, Node, Window, nested
+from ..errors import InputError
+from . import tables
+from .grid import Grid
+from .sources import Source
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+SUFFIXES = (
+    ".shp",
+    ".gpkg",
+    ".geojson",
+    ".json",
+    ".fgb",
+    ".kml",
+    ".gml",
+    ".gdb",
+    ".zip",
+    ".pbf",
+    ".osm",
+)
+COORDINATE_COLUMNS = {
+    "x": ("x", "lon", "lng", "long", "longitude", "easting", "经度"),
+    "y": ("y", "lat", "latitude", "northing", "纬度"),
+}
+Where = Mapping[str, Any] | str | Callable[[Any], Any] | None
+
+
+def is_vector(source: object) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() in SUFFIXES + tables.SUFFIXES
+    if isinstance(source, list | tuple):
+        return bool(source) and all(isinstance(item, shapely.Geometry) for item in source)
+    return isinstance(source, shapely.Geometry | pd.DataFrame | pd.Series)
+
+
+def read_features(
+    name: str,
+    source: Any,
+    grid: Grid,
+    where: Where = None,
+    crs: Any = None,
+    layer: str | None = None,
+) -> gpd.GeoDataFrame:
+    """Features in the grid's CRS. `crs` is theirs, for those that do not carry one."""
+    import geopandas as gpd
+
+    if isinstance(source, shapely.Geometry | list | tuple):
+        source = gpd.GeoSeries(source, crs=crs or grid.crs)
+    if isinstance(source, gpd.GeoSeries):
+        features = gpd.GeoDataFrame(geometry=source)
+    elif isinstance(source, gpd.GeoDataFrame):
+        features = source
+    elif isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in tables.SUFFIXES:
+        features = _points(name, source)
+    else:
+        features = _file(name, os.path.expanduser(source), layer)
+    features = _chosen(
+        name, features[~shapely.is_missing(features.geometry.array) & ~features.is_empty], where
+    )
+    if features.crs is None:
+        features = features.set_crs(crs or _implied_crs(name, features, grid))
+    elif grid.crs is None:
+        raise InputError(
+            f'{name} has a CRS but the landscape has none. Name it: ds.rio.write_crs("EPSG:...").'
+        )
+    features = features if grid.crs is None else features.to_crs(grid.crs)
+    if not np.isfinite(features.total_bounds).all():
+        raise InputError(f"{name} has coordinates that do not fit its CRS. Are x and y swapped?")
+    return features
+
+
+def in_cells(geometries: Any, grid: Grid) -> np.ndarray:
+    """Geometries in (column, row) coordinates, which shift to any window without rounding."""
+    inverse = ~grid.transform
+    return shapely.transform(
+        np.asarray(geometries), lambda xy: np.column_stack(inverse @ tuple(xy.T))
+    )
+
+
+def single_parts(geometries: Any) -> np.ndarray:
+    """Points, lines and polygons, taken out of their collections."""
+    parts = np.asarray(geometries)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return parts[~shapely.is_empty(parts)]
+
+
+def segments_of(parts: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The starts and ends of the straight pieces of single parts, and the part of each.
+
+    They are in metres along the columns and rows, from the centre of the grid's first cell.
+    A point is a piece without length, and a polygon gives its rings.
+    """
+    is_area = shapely.get_dimensions(parts) == 2
+    rings, ring_owners = shapely.get_rings(parts[is_area], return_index=True)
+    paths = np.concatenate([parts[~is_area], rings])
+    owners = np.concatenate([np.flatnonzero(~is_area), np.flatnonzero(is_area)[ring_owners]])
+    xy, path = shapely.get_coordinates(paths, return_index=True)
+    points = (np.column_stack(~grid.transform @ tuple(xy.T)) - 0.5) * grid.cell_metres()[::-1]
+    continues = np.append(path[1:] == path[:-1], False)
+    first = np.flatnonzero(continues | (np.bincount(path) == 1)[path])
+    return points[first], points[first + continues[first]], owners[path[first]]
+
+
+def burn(name: str, geometries: Any, values: Any, fill: float, dtype: Any, grid: Grid) -> Source:
+    """A raster of the value of the last feature over each cell; polygons go by the cell's centre."""
+    shapes = in_cells(geometries, grid)
+    values = np.broadcast_to(values, shapes.shape)
+    tree = shapely.STRtree(shapes)
+
+    def read(_: Graph, window: Window) -> Node:
+        top, left, height, width = window
+        found = np.sort(tree.query(shapely.box(left, top, left + width, top + height)))
+        return nested(_burn, shapes[found], values[found], window, fill, dtype)
+
+    identity = tokenize(b"".join(shapely.to_wkb(shapes)), values.copy(), fill, str(dtype))
+    return Source(name, grid, np.dtype(dtype), None, read, identity)
+
+
+def inside_polygons(name: str, source: Any, grid: Grid) -> Source:
+    features = read_features(name, source, grid)
+    if (shapely.get_dimensions(features.geometry.array) < 2).any():
+        raise InputError(
+            f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them."
+        )
+    require_overlap(name, features, grid)
+    return burn(name, features.geometry, 1, 0, np.uint8, grid).then(np.bool_, bool, None)
+
+
+def require_overlap(name: str, features: gpd.GeoDataFrame, grid: Grid) -> None:
+    if not features.intersects(shapely.box(*grid.bounds)).any():
+        raise InputError(f"{name} does not overlap the landscape. Check its CRS and extent.")
+
+
+def _burn(
+    shapes: np.ndarray, values: np.ndarray, window: Window, fill: float, dtype: Any
+) -> np.ndarray:
+    burnt = np.full((window.height, window.width), fill, dtype)
+    if shapes.size:
+        # Mirrored, as GDAL takes the identity for no transform at all.
+        mirrored = shapely.transform(shapes, lambda xy: xy * [1, -1])
+        corner = Affine(1, 0, window.left, 0, -1, -window.top)
+        rasterize(zip(mirrored, values.tolist(), strict=True), out=burnt, transform=corner)
+    return burnt
+
+
+def _file(name: str, path: str, layer: str | None) -> gpd.GeoDataFrame:
+    import geopandas as gpd
+
+    try:
+        listed = gpd.list_layers(path).dropna()["name"].tolist()
+        if layer not in listed and (layer is not None or len(listed) != 1):
+            raise InputError(
+                f"{name}: {path} has the layers {listed}. Choose one with layer=, or pass a GeoDataFrame."
+            )
+        return gpd.read_file(path, layer=layer or listed[0])
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"{name}: cannot read {path}; it is missing or damaged ({error})."
+        ) from error
+
+
+def _points(name: str, source: Any) -> gpd.GeoDataFrame:
+    import geopandas as gpd
+
+    table = tables.read_table(name, source, COORDINATE_COLUMNS)
+    x, y = (tables.numbers(name, table[axis]) for axis in "xy")
+    if len(lacking := table.index[x.isna() | y.isna()]):
+        raise InputError(
+            f"{name}, line {lacking[0]}: a coordinate is empty. Fill it in, or delete the row."
+        )
+    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(x, y))
+
+
+def _implied_crs(name: str, features: gpd.GeoDataFrame, grid: Grid) -> Any:
+    """The CRS of features that name none: the one, of the grid's and lon/lat, that puts them on it."""
+    if grid.crs is None:
+        return None
+    west, south, east, north = grid.bounds
+    vicinity = shapely.box(west, south, east, north).buffer(max(east - west, north - south))
+    in_degrees = (np.abs(features.total_bounds) <= [180, 90, 180, 90]).all()
+    for crs in ["EPSG:4326"] * in_degrees + [grid.crs]:
+        if features.set_crs(crs).to_crs(grid.crs).intersects(vicinity).any():
+            return crs
+    raise InputError(
+        f"{name} has no CRS, and lies far from the landscape both as longitude and latitude and in the "
+        "landscape's CRS. Pass crs=, and check that x and y are not swapped."
+    )
+
+
+def _chosen(name: str, features: gpd.GeoDataFrame, where: Where) -> gpd.GeoDataFrame:
+    chosen = features
+    if isinstance(where, Mapping):
+        for column, wanted in where.items():
+            values = column_of(name, chosen, column)
+            options = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+            text = values.astype(str).str.strip().str.casefold()
+            chosen = chosen[
+                values.isin(options) | text.isin([str(option).casefold() for option in options])
+            ]
+    elif callable(where):
+        chosen = features[where(features)]
+    elif where is not None:
+        raise InputError(
+            f"where must be a mapping, as in {{'highway': ['primary']}}, or a function, not {where!r}."
+        )
+    if chosen.empty:
+        raise InputError(
+            f"{name} has no features" + ("." if where is None else f" that match where={where!r}.")
+        )
+    return chosen
+
+
+def column_of(name: str, features: pd.DataFrame, column: str) -> pd.Series:
+    """A column, by its name in any letter case."""
+    matches = [
+        label for label in features.columns if str(label).casefold() == str(column).casefold()
+    ]
+    if column not in matches and len(matches) != 1:
+        raise InputError(
+            f"{name} has no column {column!r}. Its columns are: {', '.join(map(str, features.columns))}."
+        )
+    return features[column if column in matches else matches[0]]
