@@ -1,0 +1,21 @@
+"""Simulate urban growth and land-use change with cellular automata, on xarray and Dask."""
+
+from . import metrics, models, tutorial
+from .accessor import UrbanAccessor
+from .errors import DemandError, InputError
+from .io.open import open_landscape
+from .io.store import open_zarr
+from .models.fitted import load_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "DemandError",
+    "InputError",
+    "UrbanAccessor",
+    "load_model",
+    "metrics",
+    "models",
+    "open_landscape",
+    "open_zarr",
+    "tutorial",
+]

@@ -1,0 +1,48 @@
+"""`ds.urban`: the public functions, with the Dataset as their first argument."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+import xarray as xr
+
+from . import drivers
+from .evaluate import evaluate
+from .fit import fit
+from .io.geotiff import to_geotiff
+from .io.open import configure
+from .io.store import to_zarr
+from .simulate import simulate
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _method(
+    function: Callable[Concatenate[xr.Dataset, Arguments], Result],
+) -> Callable[Concatenate[UrbanAccessor, Arguments], Result]:
+    @wraps(function)
+    def method(self: UrbanAccessor, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return function(self._ds, *args, **kwargs)
+
+    return method
+
+
+@xr.register_dataset_accessor("urban")
+class UrbanAccessor:
+    """Fit, simulate and evaluate land-use change on a landscape."""
+
+    def __init__(self, ds: xr.Dataset) -> None:
+        self._ds = ds
+
+    configure = _method(configure)
+    add_aspect = _method(drivers.add_aspect)
+    add_distance = _method(drivers.add_distance)
+    add_slope = _method(drivers.add_slope)
+    fit = _method(fit)
+    simulate = _method(simulate)
+    evaluate = _method(evaluate)
+    to_geotiff = _method(to_geotiff)
+    to_zarr = _method(to_zarr)

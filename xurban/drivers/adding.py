@@ -1,0 +1,91 @@
+"""What all drivers share: dates, and the mark of those made from land use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from ..blocks import Layer
+from ..errors import InputError, whole
+from ..io import landscape
+from ..io.layers import by_year
+from ..io.legend import Legend
+
+Make = Callable[[Any], da.Array]
+
+
+def add(
+    ds: xr.Dataset, name: str, source: Any, make: Make, as_of: int | None, **attrs: Any
+) -> xr.Dataset:
+    """Add `make(source)`, or that of each year's part if the source is dated."""
+    if isinstance(source, xr.DataArray):
+        if "year" in source.coords and "year" not in source.dims:  # one year's map
+            source = source.expand_dims("year")
+        attrs |= landscape.marks_of(source)
+    dated = by_year(name, source)
+    if as_of is not None:
+        if dated:
+            raise InputError(
+                f"as_of dates a single layer, but {name!r} has a layer for each of {list(dated)}."
+            )
+        attrs[landscape.AS_OF] = whole("as_of", as_of)
+    layers = {year: make(part) for year, part in dated.items()} if dated else make(source)
+    return landscape.with_driver(ds, name, layers, attrs)
+
+
+def add_from_driver(
+    ds: xr.Dataset, name: str, driver: str, make: Make, as_of: int | None, **attrs: Any
+) -> xr.Dataset:
+    """Add `make(layer)` for each layer of a driver that holds magnitudes."""
+    years = landscape.driver_years(ds, driver)
+    if ds[driver].attrs.get(landscape.CATEGORICAL):
+        raise InputError(
+            f"The driver {driver!r} is categorical, and {name!r} would treat its codes as magnitudes."
+        )
+    layers = {year: landscape.driver_layer(ds, driver, year) for year in years or [None]}
+    return add(
+        ds,
+        name,
+        layers if years else layers[None],
+        make,
+        as_of,
+        **landscape.marks_of(ds[driver]),
+        **attrs,
+    )
+
+
+def add_from_classes(
+    ds: xr.Dataset,
+    name: str,
+    classes: Any,
+    make: Callable[[Layer, tuple[int, ...]], da.Array],
+    as_of: int | None,
+    **attrs: Any,
+) -> xr.Dataset:
+    """Add `make(map, codes)` for each year's map, marked so that no forecast reads a later one."""
+    codes = landscape.legend_of(ds).find(name, classes)
+    maps = {year: landscape.map_of(ds, year) for year in landscape.years_of(ds)}
+    return add(
+        ds,
+        name,
+        maps,
+        lambda layer: make(layer, codes),
+        as_of,
+        **{landscape.FROM_LANDUSE: 1},
+        **attrs,
+    )
+
+
+def names_classes(source: Any, legend: Legend) -> bool:
+    """Whether a source is classes of the landscape, not a file or an array."""
+    listed = source if isinstance(source, list | tuple | set) else [source]
+    # A word that is no path was meant as a class, and gets the error that lists them.
+    return all(
+        isinstance(item, int | np.integer)
+        or (isinstance(item, str) and (item in legend.names or not set(item) & set("./\\:")))
+        for item in listed
+    )

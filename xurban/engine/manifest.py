@@ -1,0 +1,123 @@
+"""What identifies a stored run: its content, not where it came from or how it was chunked."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from ..blocks import Block, Blocks, Graph, compute
+from ..errors import InputError
+from ..io.folder import CHECKPOINT, MANIFEST, Folder
+from ..io.legend import Legend
+from ..io.store import FORMAT_VERSION, require_version
+from ..kernels.ranking import checksum
+from .plan import Plan
+
+Facts = dict[str, Any]
+
+
+class OtherRun(InputError):
+    """The store holds something other than this run."""
+
+
+def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts, list[Facts]]:
+    """The facts of the whole run, and of each step. A later end only adds steps."""
+    graph = Graph(plan.blocks)
+    initial = plan.read(graph, "landuse", plan.initial)
+    layers = {"the map at the start": plan.initial, "restricted": plan.closed, "zones": plan.zones}
+    given = {
+        key: layer for key, layer in (layers | dict(plan.drivers)).items() if layer is not None
+    }
+    sums = [
+        graph.map(
+            f"checksum{i}",
+            _checksum,
+            plan.read(graph, f"layer{i}", layer),
+            initial,
+            graph.each,
+            plan.legend,
+            plan.blocks.shape[1],
+        )
+        for i, layer in enumerate(given.values())
+    ]
+    found = compute(
+        graph,
+        [graph.add("checksums", (i,), sum, list(parts.values())) for i, parts in enumerate(sums)],
+    )
+    digests = {key: f"#{value % 2**64:016x}" for key, value in zip(given, found, strict=True)}
+    steps = [
+        {f"the demand of {name}": step.counts.squeeze().tolist()}
+        | {f"the driver {key[0]!r}": digests[key] for key in step.drivers}
+        for name, step in zip(step_names, plan.steps, strict=True)
+    ]
+    return json.loads(json.dumps((settings | {name: digests.get(name) for name in layers}, steps)))
+
+
+def digest(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def claim(folder: Folder, run: Facts, steps: list[Facts], blocks: Blocks) -> Blocks:
+    """Make sure that the store is this run's. Returns the blocks that it was begun with.
+
+    Each manifest is created exclusively and never changes; extending a run adds another.
+    """
+    if folder.entries() - {CHECKPOINT} and folder.get(_key(0)) is None:
+        raise OtherRun(
+            f"{folder.url} exists and is not a run. Choose another store, or pass overwrite=True."
+        )
+    planned = 0
+    while True:
+        if planned < len(steps):
+            own = {
+                "format": FORMAT_VERSION,
+                "run": run,
+                "sides": blocks.sides,
+                "steps": steps[planned:],
+            }
+            folder.create(_key(planned), json.dumps(own, indent=1).encode())
+        if (text := folder.get(_key(planned))) is None:
+            return blocks
+        stored = json.loads(text)
+        require_version(folder, stored["format"])
+        _require_same(folder, [(stored["run"], run)])
+        _require_same(folder, list(zip(stored["steps"], steps[planned:], strict=False)))
+        blocks = Blocks(blocks.shape, tuple(stored["sides"]))
+        planned += len(stored["steps"])
+
+
+def _require_same(folder: Folder, pairs: list[tuple[Facts, Facts]]) -> None:
+    differences = {
+        key: _difference(key, stored.get(key), own.get(key))
+        for stored, own in pairs
+        for key in stored | own
+        if stored.get(key) != own.get(key)
+    }
+    if differences:
+        listed = "; ".join(list(differences.values())[:8]) + (
+            "; ..." if len(differences) > 8 else ""
+        )
+        raise OtherRun(
+            f"{folder.url} holds another run: {listed}. Choose another store, or pass overwrite=True."
+        )
+
+
+def _difference(key: str, stored: object, own: object) -> str:
+    # Digests, which start with '#', and long values would tell a reader nothing.
+    if any(len(repr(value)) > 40 or str(value).startswith("#") for value in (stored, own)):
+        return f"{key} differs"
+    return f"{key} is {stored!r} there and {own!r} here"
+
+
+def _key(first_step: int) -> str:
+    return f"{CHECKPOINT}/{MANIFEST}-{first_step}.json"
+
+
+def _checksum(
+    values: np.ndarray, landuse: np.ndarray, block: Block, legend: Legend, grid_width: int
+) -> int:
+    first_cell = block.top * grid_width + block.left
+    return int(checksum(values, legend.encode(landuse), legend.nodata_byte, first_cell, grid_width))

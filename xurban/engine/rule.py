@@ -1,0 +1,84 @@
+"""What the engine asks of a model, and what it needs to know of a run."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..blocks import Block
+from ..kernels.ranking import NOISE_LEVELS
+
+
+class Rule(Protocol):
+    """Scores the cells of one block. A cell's score must not depend on the block that it is in."""
+
+    @property
+    def halo(self) -> int:
+        """How far, in cells, `score` looks at the state around a cell."""
+
+    @property
+    def driver_halo(self) -> int:
+        """How far, in cells, `static` looks at the drivers around a cell: 0 or `halo`."""
+
+    @property
+    def static_layers(self) -> int:
+        """How many layers `static` gives."""
+
+    @property
+    def attractors(self) -> np.ndarray | None:
+        """By state byte: True for classes without which in its halo a cell scores zero.
+
+        None if any cell may score above zero.
+        """
+
+    def static(self, drivers: list[np.ndarray], block: Block, state: np.ndarray) -> np.ndarray:
+        """Float32 layers (layer, row, column) from the padded drivers.
+
+        The first layers, one a target class, rank the cells that score zero. `state` is the
+        run's first, padded. Drivers where it is nodata must not count: they may be unread.
+        """
+
+    def score(
+        self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """Float32 scores (target, cell), zero or more, of the given cells of the padded `state`."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every task of a run needs.
+
+    A quota is a number of cells to move from an *origin* to a target class, where
+    `origin = zone * group_count + group`. The source classes of a group share their quotas.
+    """
+
+    rule: Rule
+    groups: np.ndarray  # by state byte; -1 for classes that never change
+    targets: np.ndarray  # state bytes
+    factors: np.ndarray  # the random factor's equally likely values
+    seed: int
+    grid_width: int
+    identity: str  # differs whenever the fields above do; hashing them would be slow
+
+    @property
+    def group_count(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def place(self, step: int, block: Block, target: int) -> tuple[int, int, int, int]:
+        """What the kernels need to hash (seed, step, global cell, class) in a block."""
+        digest = hashlib.blake2b(f"{self.seed} {step}".encode(), digest_size=8).digest()
+        salt = int.from_bytes(digest, "little", signed=True)
+        first_cell = block.top * self.grid_width + block.left
+        return salt, first_cell, self.grid_width, int(self.targets[target])
+
+
+def random_factors(alpha: float, noise: bool) -> np.ndarray:
+    """`1 + (-ln u) ** alpha` (White and Engelen) at evenly spaced u; without noise, its mean."""
+    if not noise:
+        return np.full(NOISE_LEVELS, 1 + math.gamma(1 + alpha), np.float32)
+    uniform = (np.arange(NOISE_LEVELS) + 0.5) / NOISE_LEVELS
+    return (1 + (-np.log(uniform)) ** alpha).astype(np.float32)

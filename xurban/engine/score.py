@@ -1,0 +1,155 @@
+"""One block's side of a step: apply the last changes, and score the cells near them.
+
+No function here modifies its arguments, so Dask may run a task twice.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks import Block
+from ..errors import InputError
+from ..kernels import frontier, ranking
+from .rule import Setup
+
+
+class Site(NamedTuple):
+    """What stays the same in a block throughout a run."""
+
+    block: Block
+    origins: np.ndarray  # the run's number of each origin that this block holds
+    first_origin: np.ndarray | None  # by cell: where its zone starts in `origins`; -1 if closed
+
+
+class Scores(NamedTuple):
+    """The cells of a block that score above zero."""
+
+    cells: np.ndarray
+    origins: np.ndarray
+    values: np.ndarray  # (target, cell)
+
+
+class Scored(NamedTuple):
+    """A block at the start of a step."""
+
+    state: np.ndarray  # padded
+    scores: Scores
+    noisy: np.ndarray  # the bits of the float32 values times this step's random factors
+
+
+def site_of(
+    block: Block, setup: Setup, closed: np.ndarray | None, zones: np.ndarray | None
+) -> Site:
+    """`zones` numbers each cell's zone from zero; cells of a negative zone are closed."""
+    groups = np.arange(setup.group_count)
+    if zones is None:
+        return Site(block, groups, None if closed is None else -closed.astype(np.int8, order="C"))
+    present = np.flatnonzero(np.bincount(zones[zones >= 0]))
+    starts = np.full(present.max(initial=0) + 2, -1, np.int32)
+    starts[present] = np.arange(present.size) * groups.size
+    first_origin = starts[np.maximum(zones, -1)]
+    if closed is not None:
+        first_origin[closed] = -1
+    return Site(block, (present[:, None] * groups.size + groups).ravel(), first_origin)
+
+
+def static_of(block: Block, setup: Setup, state: np.ndarray, *drivers: np.ndarray) -> np.ndarray:
+    """The static layers of a block, from its first state and its padded drivers."""
+    return setup.rule.static(list(drivers), block, state)
+
+
+def apply(
+    site: Site, setup: Setup, state: np.ndarray, changes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The padded state after `changes`, and the (row, column, byte) of those that it holds."""
+    top, left = site.block.top - setup.rule.halo, site.block.left - setup.rule.halo
+    band = np.array([top, top + state.shape[0]]) * setup.grid_width << 8
+    first, last = np.searchsorted(changes, band)
+    own = frontier.changes_within(changes[first:last], setup.grid_width, top, left, *state.shape)
+    if own.size:
+        state = state.copy()
+        state[own[0], own[1]] = own[2]
+    return state, own
+
+
+def score_all(site: Site, setup: Setup, static: np.ndarray, state: np.ndarray, step: int) -> Scored:
+    """Score a block from nothing."""
+    state = np.ascontiguousarray(state)
+    stale = marks(site.block, setup.rule.attractors is None)
+    if setup.rule.attractors is not None:
+        frontier.mark_near_classes(state, setup.rule.attractors, setup.rule.halo, stale)
+    return _rescore(site, setup, static, state, stale, None, step)
+
+
+def score_near_changes(
+    site: Site, setup: Setup, static: np.ndarray, previous: Scored, changes: np.ndarray, step: int
+) -> Scored:
+    """Apply the previous step's changes; gives what `score_all` would, in another order."""
+    state, own = apply(site, setup, previous.state, changes)
+    stale = marks(site.block, False)
+    frontier.mark_near_cells(own[0], own[1], setup.rule.halo, stale)
+    return _rescore(site, setup, static, state, stale, previous.scores, step)
+
+
+def marks(block: Block, marked: bool) -> np.ndarray:
+    """One bit for each cell of a block."""
+    shape = (block.height, -(-block.width // 64))
+    return np.full(shape, frontier.FULL if marked else 0, np.uint64)
+
+
+def candidates(
+    site: Site, setup: Setup, state: np.ndarray, marked: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The marked cells that may change, and their origins."""
+    room = int(np.bitwise_count(marked).sum())
+    cells, origins = np.empty(room, np.int32), np.empty(room, np.int32)
+    count = frontier.stale_candidates(
+        marked, state, setup.rule.halo, setup.groups, site.first_origin, cells, origins
+    )
+    return cells[:count], origins[:count]
+
+
+def _rescore(
+    site: Site,
+    setup: Setup,
+    static: np.ndarray,
+    state: np.ndarray,
+    stale: np.ndarray,
+    earlier: Scores | None,
+    step: int,
+) -> Scored:
+    cells, origins = candidates(site, setup, state, stale)
+    values = np.empty((setup.targets.size, 0), np.float32)
+    if cells.size:
+        values = _checked(
+            setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells
+        )
+    room = cells.size + (earlier.cells.size if earlier else 0)
+    kept = (
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty((setup.targets.size, room), np.float32),
+    )
+    count = 0
+    if earlier:
+        sources = (earlier.cells, earlier.origins, np.ascontiguousarray(earlier.values))
+        count = frontier.keep_scored(stale, sources, kept, count)
+    count = frontier.keep_scored(None, (cells, origins, values), kept, count)
+    scores = Scores(kept[0][:count], kept[1][:count], kept[2][:, :count])
+    noisy = np.empty((setup.targets.size, count), np.float32)
+    for target, (plain, result) in enumerate(zip(scores.values, noisy, strict=True)):
+        place = setup.place(step, site.block, target)
+        ranking.add_noise(scores.cells, plain, setup.factors, place, result)
+    return Scored(state, scores, noisy.view(np.int32))
+
+
+def _checked(values: np.ndarray, setup: Setup, cells: np.ndarray) -> np.ndarray:
+    values = np.ascontiguousarray(values, np.float32)
+    shape = (setup.targets.size, cells.size)
+    if values.shape != shape:
+        raise InputError(f"The model gave scores of shape {values.shape}, not {shape}.")
+    if not values.min() >= 0:
+        raise InputError(f"The model gave a score of {values.min()}; scores must be zero or more.")
+    return values

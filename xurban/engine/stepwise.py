@@ -1,0 +1,203 @@
+"""A run submitted a step at a time, with everything between steps kept in its store.
+
+Workers hold no scores, so a block is scored afresh on each pass. One pass is usually enough:
+blocks shortlist by a floor guessed from the previous step, and if that leaves a quota short,
+a second pass uses the exact floor. Either way the same cells win.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import zarr
+from tqdm import tqdm
+
+from ..blocks import Block, Graph, Node, compute
+from ..blocks.stash import Stash
+from . import score, select
+from .checkpoint import Checkpoint
+from .plan import Plan
+from .rule import Setup
+
+# The guessed floor is the one that would have let this many times the demand through.
+GUESS_MARGIN = 2
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What the blocks need for one pass."""
+
+    checkpoint: Checkpoint
+    setup: Setup
+    maps: zarr.Array
+    site_layers: dict[str, zarr.Array]
+    step: int
+    read_from: int  # a map's position
+    write_to: int | None
+    static: zarr.Array | None = None  # None after the last step, when only the map is left to write
+    counts: np.ndarray | None = None
+    cut: select.Cutoff | None = None
+
+
+class Report(NamedTuple):
+    sketches: list[np.ndarray]
+    moves: select.Moves
+    halos: dict[Block, Stash]
+
+
+class Outcome(NamedTuple):
+    halos: dict[Block, Stash]
+    exact: select.Cutoff | None  # None once the step's changes are stored
+    guess: select.Cutoff | None
+
+
+def run_stepwise(plan: Plan, checkpoint: Checkpoint, progress: bool) -> None:
+    """Take up the run after its last complete step, and write its remaining maps."""
+    total, every = len(plan.steps), plan.steps_a_map
+    done = checkpoint.steps_done()
+    if done > total:
+        return
+    maps = checkpoint.array("landuse")
+    site_layers, halos = _prepare(plan, checkpoint, maps, write_start=done == 0)
+    static, guess = None, None
+    with tqdm(
+        total=total, initial=done, desc="simulating", unit="step", disable=not progress
+    ) as bar:
+        for step in range(done, total + 1):
+            write_to = step // every if step and step % every == 0 else None
+            work = Pass(
+                checkpoint, plan.setup, maps, site_layers, step, max(step - 1, 0) // every, write_to
+            )
+            if step < total:
+                if static is None or plan.static_from(step) == step:
+                    static, guess = _static(plan, checkpoint, step, progress), None
+                    bar.unpause()
+                work = replace(work, static=static, counts=plan.steps[step].counts, cut=guess)
+            outcome = _submit(plan, work, halos)
+            if outcome.exact is not None:
+                _submit(plan, replace(work, cut=outcome.exact, write_to=None), halos, exact=True)
+            halos, guess = outcome.halos or halos, outcome.guess
+            bar.update(int(step < total))
+
+
+def _prepare(
+    plan: Plan, checkpoint: Checkpoint, maps: zarr.Array, write_start: bool
+) -> tuple[dict[str, zarr.Array], dict[Block, Stash]]:
+    """Store the first map, the closed cells and the zones."""
+    graph = Graph(plan.blocks)
+    started: dict[Block, Node] = {}
+    if write_start:
+        shared = graph.share("maps", maps)
+        started = graph.map(
+            "store-start", _write_start, plan.first_state(graph), graph.each, checkpoint, shared
+        )
+    arrays, writes = {}, []
+    for name, layer in [("closed", plan.closed), ("zones", plan.zones)]:
+        if layer is not None:
+            arrays[name] = checkpoint.require_layers(name, 1, layer.dtype)
+            parts = plan.read(graph, name, layer)
+            todo = {block: parts[block] for block in checkpoint.unwritten(name, plan.land)}
+            writes += graph.map(f"store-{name}", _write, todo, graph.each, arrays[name]).values()
+    return arrays, dict(zip(started, compute(graph, [*started.values(), *writes]), strict=False))
+
+
+def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> zarr.Array:
+    """The stored static layers of a step, after writing the blocks that are not there yet."""
+    name = f"static-{plan.static_from(step)}"
+    array = checkpoint.require_layers(name, plan.setup.rule.static_layers, np.dtype(np.float32))
+    if todo := checkpoint.unwritten(name, plan.land):
+        graph = Graph(plan.blocks)
+        first = plan.first_state(graph)
+        layers = plan.static(
+            graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo}
+        )
+        writes = graph.map("store-static", _write, layers, graph.each, graph.share("array", array))
+        with tqdm(
+            total=len(todo), desc="suitability", unit="block", leave=False, disable=not progress
+        ) as bar:
+            compute(graph, writes.values(), bar.update)
+    return array
+
+
+def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = False) -> Outcome:
+    graph = Graph(plan.blocks)
+    shared = graph.share("pass", work)
+    since = range(work.read_from * plan.steps_a_map, work.step)
+    changes = [
+        graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since
+    ]
+    reports = graph.map(
+        "step",
+        _visit,
+        {block: halos.get(block) for block in plan.land},
+        graph.each,
+        shared,
+        changes,
+    )
+    merged = graph.reduce("merge", (), _merge, list(reports.values()), shared)
+    return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
+
+
+def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:
+    """Bring a block up to date, store its map if a year has ended, and score it."""
+    closed, zones = (
+        _read(work.site_layers[name], block)[0] if name in work.site_layers else None
+        for name in ("closed", "zones")
+    )
+    site = score.site_of(block, work.setup, closed, zones)
+    state = work.checkpoint.read_state(work.maps, work.read_from, block, halo_cells)
+    for made in changes:
+        state, _ = score.apply(site, work.setup, state, made)
+    halos = {}
+    if work.write_to is not None:
+        halos[block] = work.checkpoint.write_state(work.maps, work.write_to, block, state)
+    if work.static is None or work.counts is None:
+        return Report([], select.NO_MOVES, halos)
+    static = _read(work.static, block)
+    scored = score.score_all(site, work.setup, static, state, work.step)
+    moves = select.NO_MOVES
+    if work.cut is not None:
+        moves = select.shortlist(site, work.setup, static, scored, work.cut, work.step)
+    return Report([select.sketch(site, scored, GUESS_MARGIN * work.counts)], moves, halos)
+
+
+def _merge(reports: list[Report], work: Pass) -> Report:
+    moves = (
+        select.NO_MOVES
+        if work.counts is None
+        else select.merge([report.moves for report in reports], work.counts)
+    )
+    return Report(
+        [sketch for report in reports for sketch in report.sketches],
+        moves,
+        {block: cells for report in reports for block, cells in report.halos.items()},
+    )
+
+
+def _conclude(reports: list[Report], work: Pass, exact: bool) -> Outcome:
+    sketches, moves, halos = _merge(reports, work)
+    if work.counts is None:
+        return Outcome(halos, None, None)
+    guess = select.cutoff(sketches, GUESS_MARGIN * work.counts)
+    guess = guess._replace(lacking=np.zeros_like(guess.lacking))
+    depths = select.depths_of(work.counts).ravel()
+    if not exact and (np.bincount(moves.quotas, minlength=depths.size) < depths).any():
+        return Outcome(halos, select.cutoff(sketches, work.counts), guess)
+    work.checkpoint.write_changes(work.step, select.resolve([moves], work.setup, work.counts))
+    return Outcome(halos, None, guess)
+
+
+def _write_start(
+    state: np.ndarray, block: Block, checkpoint: Checkpoint, maps: zarr.Array
+) -> Stash:
+    return checkpoint.write_state(maps, 0, block, state)
+
+
+def _write(values: np.ndarray, block: Block, array: zarr.Array) -> None:
+    array[(slice(None), *block.window.slices)] = values.reshape(-1, block.height, block.width)
+
+
+def _read(array: zarr.Array, block: Block) -> np.ndarray:
+    return np.asarray(array[(slice(None), *block.window.slices)])

@@ -1,0 +1,73 @@
+"""Starting, resuming, extending or replacing a stored run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import xarray as xr
+import zarr
+
+from ..io import store
+from ..io.folder import Folder
+from ..io.landscape import years_of
+from . import manifest
+from .checkpoint import Checkpoint
+from .plan import Plan
+from .stepwise import run_stepwise
+
+
+def stored_run(
+    plan: Plan,
+    layout: xr.Dataset,
+    settings: manifest.Facts,
+    folder: Folder,
+    overwrite: bool,
+    progress: bool,
+) -> xr.Dataset:
+    """Complete the run in `folder`, and open it. `layout` is the result without its values."""
+    years = years_of(layout)
+    names = [
+        f"step {i + 1} (to {years[i // plan.steps_a_map + 1]})" for i in range(len(plan.steps))
+    ]
+    facts = manifest.describe(plan, settings, names)
+    try:
+        _complete(plan, layout, facts, folder, progress)
+    except manifest.OtherRun:
+        if not overwrite:
+            raise
+        # The old store stays until the new one is complete: the run may be reading from it.
+        folder.require_replaceable()
+        successor = folder.beside(f"new-{manifest.digest(facts)}")
+        _complete(plan, layout, facts, successor, progress)
+        folder.replace_with(successor)
+    return store.read(folder).sel(year=years).assign_attrs(layout.attrs)
+
+
+def _complete(
+    plan: Plan,
+    layout: xr.Dataset,
+    facts: tuple[manifest.Facts, list[manifest.Facts]],
+    folder: Folder,
+    progress: bool,
+) -> None:
+    years = years_of(layout)
+    blocks = manifest.claim(folder, *facts, plan.blocks)
+    if folder.attrs().get(store.COMPLETE_THROUGH, years[0]) >= years[-1]:
+        return
+    if blocks != plan.blocks:  # the run began with other chunks
+        land = {block for own in plan.land for block in blocks.touching(own.window)}
+        plan = replace(plan, blocks=blocks, land=tuple(sorted(land)))
+    if _stored_years(folder) < len(years):
+        store.write_layout(layout.chunk(dict(zip("yx", blocks.chunks, strict=True))), folder)
+    run_stepwise(plan, Checkpoint(folder, blocks, plan.legend, plan.setup.rule.halo), progress)
+    if _stored_years(folder) == len(years):
+        store.mark_complete(folder, years[-1])
+
+
+def _stored_years(folder: Folder) -> int:
+    """The layout's last object is the metadata of its years."""
+    return (
+        zarr.open_array(folder.store, path="year", mode="r").shape[0]
+        if folder.get("year/zarr.json")
+        else 0
+    )

@@ -1,0 +1,163 @@
+"""A model with what it learned, and its file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ..errors import InputError
+from .protocol import Arrays, Model
+from .registry import BUILT_IN, name_of
+from .scaling import Scale
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class History:
+    """The fit period, and the urban growth in it."""
+
+    start: int
+    end: int
+    convertible: int  # cells that could have become urban
+    converted: int
+    target: str  # the urban class that gained most, which simulated cells take
+    seed: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedModel:
+    """What `fit` returns. It holds no reference to the landscape.
+
+    Attributes
+    ----------
+    model
+        The model, with its options.
+    arrays
+        The learned parameters.
+    scales
+        How each driver becomes features.
+    extent
+        The lowest and highest y, then x, which places are scaled by.
+    history
+        The fit period and its growth, from which Markov and linear demand follow.
+    """
+
+    model: Model
+    arrays: Arrays
+    scales: Sequence[Scale]
+    extent: Sequence[Sequence[float]]
+    history: History
+
+    @property
+    def name(self) -> str:
+        return name_of(self.model)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in vars(self.model).items()
+        }
+
+    @property
+    def drivers(self) -> list[str]:
+        return [scale.driver for scale in self.scales]
+
+    @property
+    def features(self) -> list[str]:
+        return [name for scale in self.scales for name in scale.names]
+
+    @property
+    def digest(self) -> str:
+        """Equal for equal models."""
+        return _digest(json.dumps(self._description(), default=joblib.hash), self.arrays)
+
+    def __repr__(self) -> str:
+        history = self.history
+        return (
+            f"{self.model!r}\n  fitted on {history.start}-{history.end}: {history.converted:,} of "
+            f"{history.convertible:,} cells became urban\n  drivers: {', '.join(self.drivers) or 'none'}"
+        )
+
+    def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write one safetensors file: arrays and JSON, which hold no code."""
+        target = Path(path).expanduser()
+        try:
+            text = json.dumps(self._description())
+        except TypeError as error:
+            raise InputError(
+                f"A model's options must be JSON values to be saved: {error}."
+            ) from None
+        # safetensors scrambles arrays that are not in C order.
+        arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}
+        data = safetensors.numpy.save(arrays, {"xurban": f"{_digest(text, arrays)} {text}"})
+        if target.is_dir() or (target.exists() and not overwrite and target.read_bytes() != data):
+            raise InputError(
+                f"{target} exists. Choose another path, or pass overwrite=True to replace a file."
+            )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+        partial.write_bytes(data)
+        partial.replace(target)
+
+    def _description(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT_VERSION,
+            "model": self.name,
+            "options": self.options,
+            "scales": [asdict(scale) for scale in self.scales],
+            "extent": self.extent,
+            "history": asdict(self.history),
+        }
+
+
+def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) -> FittedModel:
+    """Read what `save` wrote. A file cannot name code to run, so a model of your own needs its class."""
+    try:
+        with safetensors.safe_open(os.path.expanduser(path), "np") as file:
+            digest, text = (file.metadata() or {})["xurban"].split(" ", 1)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        stored = json.loads(text)
+        if stored["format"] != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {stored['format']}, and this xurban reads {FORMAT_VERSION}. Upgrade xurban."
+            )
+        if digest != _digest(text, arrays):
+            raise InputError(f"{path} is damaged: its content does not match its checksum.")
+        kind: Any = model_class or BUILT_IN.get(stored["model"])
+        if kind is None:
+            raise InputError(
+                f"{path} holds a {stored['model']!r}, which is not built in. Pass its class as model_class=."
+            )
+        scales = [Scale(**scale) for scale in stored["scales"]]
+        return FittedModel(
+            kind(**stored["options"]),
+            arrays,
+            scales,
+            stored["extent"],
+            History(**stored["history"]),
+        )
+    except InputError:
+        raise
+    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is missing, damaged or not a saved xurban model ({error!r})."
+        ) from error
+
+
+def _digest(text: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

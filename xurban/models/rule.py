@@ -1,0 +1,65 @@
+"""A fitted model applied to one landscape, in the form that the engine runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..blocks import ALIGNMENT, Block, inner
+from ..io.grid import Grid
+from ..io.legend import NODATA, URBAN, Legend
+from .fitted import FittedModel
+from .protocol import Area, Learned
+from .scaling import features_of
+
+# Features are made a band of rows at a time. Arithmetic wants them in cache; a network, long batches.
+BAND_CELLS = {False: 2**17, True: 2**20}
+
+
+class ModelRule:
+    """Implements `engine.rule.Rule`."""
+
+    def __init__(self, fitted: FittedModel, legend: Legend, grid: Grid, device: str) -> None:
+        self.model, self.scales = fitted.model, fitted.scales
+        self.learned = Learned(
+            fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest
+        )
+        self.y, self.x = places_of(grid, fitted.extent)
+        self.halo = self.model.window // 2
+        self.driver_halo = self.halo if self.model.driver_windows else 0
+        self.static_layers = self.model.static_layers
+        self.attractors = legend.roles == URBAN if self.model.needs_neighbour else None
+
+    def static(self, drivers: list[np.ndarray], block: Block, state: np.ndarray) -> np.ndarray:
+        static = np.empty((self.static_layers, block.height, block.width), np.float32)
+        rows, columns = block.window.slices
+        band_height = (
+            max(BAND_CELLS[self.model.driver_windows] // block.width // ALIGNMENT, 1) * ALIGNMENT
+        )
+        for top in range(0, block.height, band_height):
+            band, padded = (
+                slice(top, top + band_height),
+                slice(top, top + band_height + 2 * self.driver_halo),
+            )
+            own = inner(state, self.halo - self.driver_halo)[padded]
+            land = (self.learned.roles != NODATA)[own] if self.driver_halo else None
+            features = features_of(
+                self.scales, [driver[padded] for driver in drivers], own.shape, land
+            )
+            area = Area(features, inner(own, self.driver_halo), self.y[rows][band], self.x[columns])
+            static[:, band] = self.model.static(self.learned, area)
+        return static
+
+    def score(
+        self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        return np.asarray(self.model.score(self.learned, state, static, rows, columns))[np.newaxis]
+
+
+def places_of(grid: Grid, extent: Sequence[Sequence[float]]) -> list[np.ndarray]:
+    """Each row's y and each column's x, from 0 to 1 over the extent that the model was fitted on."""
+    return [
+        np.clip((centres - low) / (high - low or 1), 0, 1).astype(np.float32)
+        for centres, (low, high) in zip(grid.centres(), extent, strict=True)
+    ]

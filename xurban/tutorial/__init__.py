@@ -1,0 +1,28 @@
+"""Landscapes to try things on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import xarray as xr
+
+from ..errors import one_of
+from .real import dongguan, wuhan
+from .synthetic import synthetic
+
+DATASETS = {"synthetic": synthetic, "wuhan": wuhan, "dongguan": dongguan}
+
+
+def open_dataset(name: str, **options: Any) -> xr.Dataset:
+    """Open "synthetic", a generated city, or one of the real ones, "wuhan" and "dongguan".
+
+    Real ones are read from the folder that XURBAN_DATA names, or else downloaded once from their
+    authors' repositories. All take `chunks=`; "synthetic" also takes `size=` and `seed=`.
+
+    Examples
+    --------
+    >>> open_dataset("synthetic", size=64).year.values.tolist()
+    [2000, 2005, 2010, 2015, 2020]
+    """
+    opener: Any = DATASETS[one_of("dataset", name, DATASETS)]
+    return opener(**options)
