@@ -18,7 +18,7 @@ from .models import registry
 from .models.fitted import FittedModel, History
 from .models.protocol import Model, Samples
 from .models.rule import places_of
-from .models.scaling import Scale, features_of
+from .models.scaling import Features, Scale
 
 DEVICES = ("auto", "cpu", "cuda")
 LARGEST_SEED = 2**63 - 1
@@ -149,10 +149,6 @@ def _history(survey: Survey, start: int, end: int, seed: int) -> History:
 def _features(scales: list[Scale], windows: Windows, roles: np.ndarray | None) -> np.ndarray:
     count, side = len(windows.rows), 1 if roles is None else roles.shape[1]
     land = None if roles is None else roles.reshape(count, -1) != NODATA
-    flat = features_of(
-        scales,
-        [values.reshape(count, -1) for values in windows.drivers],
-        (count, side * side),
-        land,
-    )
+    drivers = [values.reshape(count, -1) for values in windows.drivers]
+    flat = Features(scales, drivers, (count, side * side), land).stack()
     return flat.reshape(len(flat), count, side, side).swapaxes(0, 1)

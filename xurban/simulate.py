@@ -28,6 +28,8 @@ from .models.fitted import FittedModel
 from .models.protocol import Model
 from .models.rule import ModelRule
 
+SLOW_MODEL_BLOCKS = 16
+
 
 def simulate(
     ds: xr.Dataset,
@@ -112,6 +114,8 @@ def simulate(
     drivers = _drivers_by_step(ds, model, schedule)
     setup = _setup(model, legend, grid, bool(noise), seed, device)
     blocks = Blocks.like(initial, setup.rule.halo)
+    if model.model.driver_windows:  # such models are slow enough to be worth more tasks
+        blocks = blocks.split(SLOW_MODEL_BLOCKS, setup.rule.halo)
     counted = _count(blocks, legend, initial, closed, later)
     gains = _gains(demand, schedule, model, legend, counted)
     plan = Plan(

@@ -2,7 +2,7 @@
 
 from .graph import Graph, Layer, Node, nested
 from .halos import inner
-from .layout import ALIGNMENT, Block, Blocks, Window, default_side
+from .layout import ALIGNMENT, Block, Blocks, Window, default_sides
 from .submit import compute
 
 __all__ = [
@@ -14,7 +14,7 @@ __all__ = [
     "Node",
     "Window",
     "compute",
-    "default_side",
+    "default_sides",
     "inner",
     "nested",
 ]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 # Blocks start at multiples of this, so a network's tiles are the same for every chunking.
 ALIGNMENT = 16
 # Kernels pack a cell's row and column into one int32, and memory should follow the block.
 LONGEST_SIDE = 4096
+DEFAULT_SIDE = 2048
 
 
 class Window(NamedTuple):
@@ -57,12 +59,10 @@ class Block(NamedTuple):
         return Window(*self[2:])
 
 
-def default_side(shape: tuple[int, ...]) -> int:
-    """Small grids get several blocks, to use the cores; large ones few, to spare the scheduler."""
-    side = 512
-    while side < 2048 and shape[0] * shape[1] > 12 * side * side:
-        side *= 2
-    return side
+def default_sides(shape: tuple[int, ...]) -> tuple[int, int]:
+    """Blocks of about equal size, as large as a worker's memory likes: tasks cost time."""
+    height, width = (-(-size // (256 * -(-size // DEFAULT_SIDE))) * 256 for size in shape[-2:])
+    return height, width
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,21 @@ class Blocks:
     def like(cls, layer: Any, halo: int = 0) -> Blocks:
         """The cut nearest to a layer's chunks in which a halo reaches only adjacent blocks."""
         shape = layer.shape[-2:]
-        chunks = getattr(layer, "chunks", None) or [(default_side(shape),)] * 2
+        chunks = getattr(layer, "chunks", None) or [(side,) for side in default_sides(shape)]
         height, width = (
-            -(-max(min(max(sizes), LONGEST_SIDE), halo) // ALIGNMENT) * ALIGNMENT
-            for sizes in chunks[-2:]
+            _aligned(max(min(max(sizes), LONGEST_SIDE), halo)) for sizes in chunks[-2:]
         )
         return cls(shape, (height, width))
+
+    def split(self, wanted: int, halo: int) -> Blocks:
+        """Smaller blocks if there are fewer than `wanted`, so that slow work spreads over the cores."""
+        height, width = self.sides
+        half = _aligned(max(height, width) // 2)
+        if len(list(islice(self, wanted))) == wanted or half < max(halo, 256):
+            return self
+        return Blocks(self.shape, (half, width) if height > width else (height, half)).split(
+            wanted, halo
+        )
 
     @property
     def chunks(self) -> tuple[tuple[int, ...], ...]:
@@ -104,3 +113,7 @@ class Blocks:
             for j in range(window.left // width, -(-(window.left + window.width) // width)):
                 top, left = i * height, j * width
                 yield Block(i, j, top, left, min(height, rows - top), min(width, columns - left))
+
+
+def _aligned(side: int) -> int:
+    return -(-side // ALIGNMENT) * ALIGNMENT

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -30,7 +31,7 @@ class Rule(Protocol):
 
     @property
     def attractors(self) -> np.ndarray | None:
-        """By state byte: True for classes without which in its halo a cell scores zero.
+        """The state bytes of the classes without which in its halo a cell scores zero.
 
         None if any cell may score above zero.
         """
@@ -76,6 +77,7 @@ class Setup:
         return salt, first_cell, self.grid_width, int(self.targets[target])
 
 
+@lru_cache(maxsize=8)
 def random_factors(alpha: float, noise: bool) -> np.ndarray:
     """`1 + (-ln u) ** alpha` (White and Engelen) at evenly spaced u; without noise, its mean."""
     if not noise:

@@ -14,6 +14,8 @@ from ..errors import InputError
 from ..kernels import frontier, ranking
 from .rule import Setup
 
+HUGE_PAGE = 2**21
+
 
 class Site(NamedTuple):
     """What stays the same in a block throughout a run."""
@@ -67,11 +69,21 @@ def apply(
     top, left = site.block.top - setup.rule.halo, site.block.left - setup.rule.halo
     band = np.array([top, top + state.shape[0]]) * setup.grid_width << 8
     first, last = np.searchsorted(changes, band)
-    own = frontier.changes_within(changes[first:last], setup.grid_width, top, left, *state.shape)
+    own = frontier.changes_within(changes[first:last], setup.grid_width, top, left, state.shape[1])
     if own.size:
-        state = state.copy()
-        state[own[0], own[1]] = own[2]
+        state = _copy_to_huge_pages(state)
+        frontier.write_changes(own, state)
     return state, own
+
+
+def _copy_to_huge_pages(state: np.ndarray) -> np.ndarray:
+    """A copy that starts on a huge page. Faulting in small pages was a third of a step's time."""
+    if state.size < HUGE_PAGE:
+        return state.copy()
+    room = np.empty(state.size + HUGE_PAGE, np.uint8)
+    copy = room[-room.ctypes.data % HUGE_PAGE :][: state.size].reshape(state.shape)
+    copy[...] = state
+    return copy
 
 
 def score_all(site: Site, setup: Setup, static: np.ndarray, state: np.ndarray, step: int) -> Scored:
@@ -126,19 +138,9 @@ def _rescore(
         values = _checked(
             setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells
         )
-    room = cells.size + (earlier.cells.size if earlier else 0)
-    kept = (
-        np.empty(room, np.int32),
-        np.empty(room, np.int32),
-        np.empty((setup.targets.size, room), np.float32),
-    )
-    count = 0
-    if earlier:
-        sources = (earlier.cells, earlier.origins, np.ascontiguousarray(earlier.values))
-        count = frontier.keep_scored(stale, sources, kept, count)
-    count = frontier.keep_scored(None, (cells, origins, values), kept, count)
-    scores = Scores(kept[0][:count], kept[1][:count], kept[2][:, :count])
-    noisy = np.empty((setup.targets.size, count), np.float32)
+    old = tuple(earlier or (cells[:0], origins[:0], values[:, :0].copy()))
+    scores = Scores(*frontier.replace_stale(stale, old, (cells, origins, values)))
+    noisy = np.empty_like(scores.values)
     for target, (plain, result) in enumerate(zip(scores.values, noisy, strict=True)):
         place = setup.place(step, site.block, target)
         ranking.add_noise(scores.cells, plain, setup.factors, place, result)

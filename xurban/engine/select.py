@@ -105,7 +105,7 @@ def shortlist(
             rest_cells = all_cells[rest]
             bits = static[target, rest_cells >> 16, rest_cells & 0xFFFF].view(np.int32)
             parts.append(_best(moves(target, rest_cells, all_origins[rest], bits, 0), cut.lacking))
-    return _joined(parts)
+    return parts[0] if len(parts) == 1 else _joined(parts)
 
 
 def merge(shortlists: list[Moves], counts: np.ndarray) -> Moves:
@@ -124,7 +124,7 @@ def resolve(shortlists: list[Moves], setup: Setup, counts: np.ndarray) -> np.nda
         raise DemandError(
             f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change."
         )
-    return np.sort(moves.cells << 8 | setup.targets[moves.quotas % setup.targets.size])
+    return np.sort(moves.cells << 8 | np.tile(setup.targets, len(counts)).take(moves.quotas))
 
 
 def _best(moves: Moves, depths: np.ndarray) -> Moves:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pyproj
@@ -20,6 +21,7 @@ SAME_CELL = 0.02
 LENGTH_DISTORTION = 0.03
 AREA_DISTORTION = 0.01
 MOST_CELLS = 10**12
+GRID_MAPPING = "spatial_ref"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Grid:
     shape: tuple[int, int]
     transform: Affine
     crs: CRS | None
+    # The y and x that it was read from. xarray aligns only coordinates that agree to the last bit.
+    labels: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.shape[0] * self.shape[1] <= MOST_CELLS:
@@ -43,8 +47,14 @@ class Grid:
         stored = data.rio._cached_transform() or Affine.identity()
         top, dy = _axis(data, "y", stored.f, stored.e)
         left, dx = _axis(data, "x", stored.c, stored.a)
+        labels = (
+            (data["y"].to_numpy(), data["x"].to_numpy()) if {"y", "x"} <= set(data.coords) else None
+        )
         return cls(
-            (data.sizes["y"], data.sizes["x"]), Affine(dx, 0, left, 0, dy, top), data.rio.crs
+            (data.sizes["y"], data.sizes["x"]),
+            Affine(dx, 0, left, 0, dy, top),
+            data.rio.crs,
+            labels,
         )
 
     @property
@@ -66,13 +76,19 @@ class Grid:
     def part(self, window: Window) -> Grid:
         """The grid of a window, which may reach beyond this one."""
         moved = self.transform @ Affine.translation(window.left, window.top)
-        return replace(self, shape=(window.height, window.width), transform=moved)
+        return Grid(
+            (window.height, window.width),
+            moved,
+            self.crs,
+            self.labels if window == self.window else None,
+        )
 
     def north_up(self) -> Grid:
         if self.transform.e < 0:
             return self
         flip = Affine.translation(0, self.shape[0]) @ Affine.scale(1, -1)
-        return replace(self, transform=self.transform @ flip)
+        labels = self.labels and (self.labels[0][::-1], self.labels[1])
+        return Grid(self.shape, self.transform @ flip, self.crs, labels)
 
     def window_in(self, other: Grid) -> Window | None:
         """Where this grid lies in `other`, if the cells of the two coincide."""
@@ -88,17 +104,21 @@ class Grid:
 
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """The y of each row and the x of each column."""
-        rows, columns = (np.arange(size) + 0.5 for size in self.shape)
-        transform = self.transform
-        return transform.f + rows * transform.e, transform.c + columns * transform.a
+        rows, columns = map(np.arange, self.shape)
+        first = self.transform @ Affine.translation(0.5, 0.5)
+        return rows * first.e + first.f, columns * first.a + first.c
 
     def coords(self) -> xr.Coordinates:
         """y, x and the CF grid mapping."""
-        y, x = self.centres()
-        located = xr.Dataset(coords={"y": y, "x": x})
-        if self.crs is not None:
-            located = located.rio.write_crs(self.crs).rio.write_coordinate_system()
-        return located.rio.write_transform(self.transform).coords
+        y, x = self.labels or self.centres()
+        described = _described(self.crs, self.transform)
+        return xr.Coordinates(
+            {
+                "y": ("y", y, dict(described["y"].attrs)),
+                "x": ("x", x, dict(described["x"].attrs)),
+                GRID_MAPPING: described[GRID_MAPPING].variable.copy(),
+            }
+        )
 
     def cell_metres(self) -> tuple[float, float]:
         """A cell's height and width in metres. Refuses a grid on which those would be wrong."""
@@ -153,6 +173,15 @@ class Grid:
             return "Check that the CRS is the one that the coordinates are in."
         utm = (32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60
         return f'Open it on a projected grid: open_landscape(..., crs="EPSG:{utm}").'
+
+
+@lru_cache(maxsize=16)
+def _described(crs: CRS | None, transform: Affine) -> xr.Dataset:
+    """The CF attributes of a grid; making them takes longer than a small simulation."""
+    described = xr.Dataset(coords={"y": [0], "x": [0]})
+    if crs is not None:
+        described = described.rio.write_crs(crs).rio.write_coordinate_system()
+    return described.rio.write_transform(transform)
 
 
 def _axis(

@@ -10,12 +10,11 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from ..blocks import Layer, default_side
+from ..blocks import Layer, default_sides
 from ..errors import InputError, whole
-from .grid import Grid
+from .grid import GRID_MAPPING, Grid
 from .legend import Legend
 
-GRID_MAPPING = "spatial_ref"
 # Attributes of drivers.
 CATEGORICAL = "categorical"
 FROM_LANDUSE = "from_landuse"
@@ -165,7 +164,7 @@ def _layer(ds: xr.Dataset, name: str, dimension: str | None, year: int | None) -
 def data_of(variable: xr.Variable) -> Layer:
     """A layer's array, without loading one that xarray opened lazily but unchunked."""
     if variable.chunks is None and not variable._in_memory:
-        variable = variable.chunk(default_side(variable.shape))
+        variable = variable.chunk(default_sides(variable.shape))
     return variable.data
 
 

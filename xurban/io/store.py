@@ -13,8 +13,8 @@ import zarr
 from ..blocks import Blocks
 from ..errors import InputError
 from .folder import CHECKPOINT, FORMAT, ROOT, Folder, Location
-from .grid import Grid
-from .landscape import GRID_MAPPING, legend_of, years_of
+from .grid import GRID_MAPPING, Grid
+from .landscape import legend_of, years_of
 
 FORMAT_VERSION = 1
 # Written last. It holds the last year, so a store that is being extended is unfinished again.

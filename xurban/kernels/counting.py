@@ -15,19 +15,27 @@ def tally(
 ) -> np.ndarray:
     """Count the cells of three flat byte maps in bins `offsets[0, a] + [1, b] + [2, c]`."""
     counts = np.zeros(size, np.int64)
+    first = np.uint64(0)  # of the current run of equal cells
     for start in range(0, a.size, RUN):
-        first = np.uint64(start)
-        length = min(RUN, a.size - start)
-        # Land use comes in long runs, which vector instructions recognise at once.
+        here, length = np.uint64(start), min(RUN, a.size - start)
+        own_a, own_b, own_c = a[first], b[first], c[first]
+        # Land use comes in long runs, which vector instructions pass over at once.
         differs = np.uint8(length < RUN)
         if length == RUN:
             for step in range(RUN):
-                i = first + np.uint64(step)
-                differs |= (a[i] ^ a[first]) | (b[i] ^ b[first]) | (c[i] ^ c[first])
-        weight = 1 if differs else RUN
-        for step in range(length if differs else 1):
-            i = first + np.uint64(step)
-            counts[np.uint64(offsets[0, a[i]] + offsets[1, b[i]] + offsets[2, c[i]])] += weight
+                i = here + np.uint64(step)
+                differs = np.uint8(differs | (a[i] ^ own_a) | (b[i] ^ own_b) | (c[i] ^ own_c))
+        for step in range(length if differs else 0):
+            i = here + np.uint64(step)
+            if (a[i] ^ own_a) | (b[i] ^ own_b) | (c[i] ^ own_c):
+                counts[offsets[0, own_a] + offsets[1, own_b] + offsets[2, own_c]] += np.int64(
+                    i - first
+                )
+                first, own_a, own_b, own_c = i, a[i], b[i], c[i]
+    if a.size:
+        counts[offsets[0, a[first]] + offsets[1, b[first]] + offsets[2, c[first]]] += (
+            a.size - np.int64(first)
+        )
     return counts
 
 

@@ -13,6 +13,8 @@ from .jit import jit
 ONE = np.uint64(1)
 FULL = np.uint64(2**64 - 1)
 
+Scores = tuple[np.ndarray, np.ndarray, np.ndarray]  # cells, origins, scores by (target, cell)
+
 
 @jit
 def _mark(stale: np.ndarray, top: int, bottom: int, left: int, right: int) -> None:
@@ -27,19 +29,27 @@ def _mark(stale: np.ndarray, top: int, bottom: int, left: int, right: int) -> No
 
 @jit
 def mark_near_classes(state: np.ndarray, wanted: np.ndarray, halo: int, stale: np.ndarray) -> None:
-    """Mark the cells within `halo` of a `wanted` byte of the padded `state`."""
+    """Mark the cells within `halo` of one of the `wanted` bytes in the padded `state`."""
     width = state.shape[1]
+    # A row is scanned for the edges of runs eight cells at a time.
+    words = np.zeros(width // 8 + 1, np.uint64)
+    found = words.view(np.uint8)
     for row in range(state.shape[0]):
         line = state[row]
-        column = 0
-        while column < width:
-            while column < width and not wanted[line[np.uint64(column)]]:
-                column += 1
-            first = column
-            while column < width and wanted[line[np.uint64(column)]]:
-                column += 1
-            if column > first:
-                _mark(stale, row - 2 * halo, row, first - 2 * halo, column - 1)
+        words[:] = 0
+        for byte in wanted:
+            for column in range(width):
+                found[column] |= line[column] == byte
+        first, carry = -1, np.uint64(0)
+        for word in range(words.size):
+            edges = words[word] ^ (words[word] << np.uint64(8) | carry)
+            carry = words[word] >> np.uint64(56)
+            while edges:
+                column = word * 8 + (np.int64(trailing_zeros(edges)) >> 3)
+                edges &= edges - ONE
+                if first >= 0:
+                    _mark(stale, row - 2 * halo, row, first - 2 * halo, column - 1)
+                first = column if first < 0 else -1
 
 
 @jit
@@ -51,21 +61,28 @@ def mark_near_cells(rows: np.ndarray, columns: np.ndarray, halo: int, stale: np.
 
 @jit
 def changes_within(
-    changes: np.ndarray, grid_width: int, top: int, left: int, height: int, width: int
+    changes: np.ndarray, grid_width: int, top: int, left: int, width: int
 ) -> np.ndarray:
-    """Rows, columns and new bytes of the changes in a window.
+    """Rows, columns and new bytes of those of the sorted `changes` that lie in a window.
 
-    `changes` holds `cell << 8 | byte`, sorted, so only the window's own rows are searched.
+    A change is `cell << 8 | byte`. They must all lie in the window's rows.
     """
     found = np.empty((3, changes.size), np.int32)
-    count = 0
+    count, row, row_start = 0, 0, top * grid_width
     for change in changes:
-        row = (change >> 8) // grid_width
-        column = (change >> 8) - row * grid_width - left
-        if 0 <= column < width and 0 <= row - top < height:
-            found[0, count], found[1, count], found[2, count] = row - top, column, change & 255
-            count += 1
+        while (change >> 8) >= row_start + grid_width:
+            row, row_start = row + 1, row_start + grid_width
+        column = (change >> 8) - row_start - left
+        found[0, count], found[1, count], found[2, count] = row, column, change & 255
+        count += (column >= 0) & (column < width)
     return found[:, :count].copy()
+
+
+@jit
+def write_changes(changes: np.ndarray, state: np.ndarray) -> None:
+    """Apply what `changes_within` found; NumPy's indexing would hold the GIL."""
+    for i in range(changes.shape[1]):
+        state[changes[0, i], changes[1, i]] = changes[2, i]
 
 
 @jit
@@ -102,24 +119,37 @@ def stale_candidates(
 
 
 @jit
-def keep_scored(
-    stale: np.ndarray | None,
-    source: tuple[np.ndarray, np.ndarray, np.ndarray],
-    kept: tuple[np.ndarray, np.ndarray, np.ndarray],
-    count: int,
-) -> int:
-    """Append the (cell, origin, scores) rows that are not stale and score above zero somewhere."""
-    cells, origins, scores = source
-    kept_cells, kept_origins, kept_scores = kept
-    for i in range(cells.size):
-        cell, slot = cells[i], np.uint64(count)
-        kept_cells[slot], kept_origins[slot] = cell, origins[i]
-        keep = False
-        for target in range(scores.shape[0]):
-            kept_scores[target, slot] = scores[target, i]
-            keep |= scores[target, i] > 0
-        if stale is not None:
-            word = stale[np.uint64(cell >> 16), np.uint64((cell & 0xFFFF) >> 6)]
-            keep &= not (word >> np.uint64(cell & 63)) & ONE
-        count += keep
-    return count
+def replace_stale(stale: np.ndarray, old: Scores, new: Scores) -> Scores:
+    """The `old` cells that are not stale, then the `new` ones that score above zero somewhere."""
+    (old_cells, old_origins, old_scores), (new_cells, new_origins, new_scores) = old, new
+    kept = np.empty(old_cells.size + new_cells.size, np.uint32)
+    split = np.uint64(0)
+    for i in range(old_cells.size):
+        cell = np.uint64(old_cells[i])
+        word = stale[cell >> np.uint64(16), (cell & np.uint64(0xFFFF)) >> np.uint64(6)]
+        kept[split] = i
+        split += ~(word >> (cell & np.uint64(63))) & ONE
+    count = split
+    for i in range(new_cells.size):
+        scored = False
+        for target in range(new_scores.shape[0]):
+            scored |= new_scores[target, i] > 0
+        kept[count] = i
+        count += np.uint64(scored)
+    cells, origins = np.empty(count, np.int32), np.empty(count, np.int32)
+    scores = np.empty((new_scores.shape[0], np.int64(count)), np.float32)
+    _gather(old_cells, new_cells, kept, split, cells)
+    _gather(old_origins, new_origins, kept, split, origins)
+    for target in range(scores.shape[0]):
+        _gather(old_scores[target], new_scores[target], kept, split, scores[target])
+    return cells, origins, scores
+
+
+@jit
+def _gather(
+    old: np.ndarray, new: np.ndarray, kept: np.ndarray, split: np.uint64, result: np.ndarray
+) -> None:
+    for i in range(split):
+        result[i] = old[kept[i]]
+    for i in range(split, np.uint64(result.size)):
+        result[i] = new[kept[i]]

@@ -8,29 +8,17 @@ from .jit import jit
 
 
 @jit
-def rescale(raw: np.ndarray, low: float, high: float, fill: float, scaled: np.ndarray) -> None:
-    """Map `low`..`high` to 0..1, clipped; missing values take `fill`."""
+def add_scaled(
+    raw: np.ndarray, low: float, high: float, fill: float, weight: float, total: np.ndarray
+) -> None:
+    """Add `weight` times flat values mapped from `low`..`high` to 0..1; missing ones take `fill`."""
     start, factor = np.float32(low), np.float32(1 / (high - low) if high > low else 0)
-    for row in range(raw.shape[0]):
-        line, result = raw[row], scaled[row]
-        for column in range(line.size):
-            value = np.float32(line[column])
-            known = value if abs(value) < np.inf else np.float32(fill)
-            result[column] = min(max((known - start) * factor, np.float32(0)), np.float32(1))
-
-
-@jit
-def linear(features: np.ndarray, weights: np.ndarray, intercept: np.float32) -> np.ndarray:
-    """A weighted sum of layers, always added in the same order, which BLAS does not promise."""
-    total = np.empty(features.shape[1:], np.float32)
-    for row in range(total.shape[0]):
-        result = total[row]
-        result[:] = intercept
-        for feature in range(weights.size):
-            line, weight = features[feature, row], weights[feature]
-            for column in range(result.size):
-                result[column] += weight * line[column]
-    return total
+    zero, one, otherwise, times = np.float32(0), np.float32(1), np.float32(fill), np.float32(weight)
+    for i in range(raw.size):
+        value = np.float32(raw[i])
+        value = ((value if abs(value) < np.float32(np.inf) else otherwise) - start) * factor
+        value = value if value > zero else zero
+        total[i] += times * (value if value < one else one)
 
 
 @jit

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from ..errors import number, odd_window
 from ..io.legend import URBAN
-from ..kernels.scoring import linear, share_times_suitability
+from ..kernels.scoring import share_times_suitability
 from .protocol import Area, Arrays, Learned, Samples, check_shared_options
 
 
@@ -68,8 +68,10 @@ class Logistic:
         }
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
-        coefficients = learned.arrays["coefficients"].reshape(len(area.features))
-        return linear(area.features, coefficients, learned.arrays["intercept"][0])[np.newaxis]
+        arrays = learned.arrays
+        return area.features.weighted_sum(arrays["coefficients"], arrays["intercept"][0])[
+            np.newaxis
+        ]
 
     def score(
         self,

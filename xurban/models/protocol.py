@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from ..errors import number, whole
+from .scaling import Features
 
 Arrays = dict[str, np.ndarray]
 
@@ -38,7 +39,7 @@ class Learned:
 class Area:
     """A rectangle of the grid, whose first row and column are multiples of 16."""
 
-    features: np.ndarray  # (feature, row, column); with a halo if the model has driver windows
+    features: Features  # with a halo if the model has driver windows
     state: np.ndarray  # the bytes of the run's first map, without a halo
     y: np.ndarray  # by row, 0 to 1
     x: np.ndarray  # by column, 0 to 1

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..blocks import ALIGNMENT, Block, inner
 from ..io.grid import Grid
-from ..io.legend import NODATA, URBAN, Legend
+from ..io.legend import Legend
 from .fitted import FittedModel
 from .protocol import Area, Learned
-from .scaling import features_of
+from .scaling import Features
 
 # Features are made a band of rows at a time. Arithmetic wants them in cache; a network, long batches.
-BAND_CELLS = {False: 2**17, True: 2**20}
+BAND_CELLS = {False: 2**18, True: 2**20}
 
 
 class ModelRule:
@@ -26,29 +26,33 @@ class ModelRule:
             fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest
         )
         self.y, self.x = places_of(grid, fitted.extent)
+        self.nodata = legend.nodata_byte
         self.halo = self.model.window // 2
         self.driver_halo = self.halo if self.model.driver_windows else 0
         self.static_layers = self.model.static_layers
-        self.attractors = legend.roles == URBAN if self.model.needs_neighbour else None
+        self.attractors = legend.bytes_of(legend.urban) if self.model.needs_neighbour else None
 
     def static(self, drivers: list[np.ndarray], block: Block, state: np.ndarray) -> np.ndarray:
-        static = np.empty((self.static_layers, block.height, block.width), np.float32)
-        rows, columns = block.window.slices
-        band_height = (
+        static = np.zeros((self.static_layers, block.height, block.width), np.float32)
+        state, halo = inner(state, self.halo - self.driver_halo), self.driver_halo
+        y, x = (
+            places[own] for places, own in zip((self.y, self.x), block.window.slices, strict=True)
+        )
+        height = (
             max(BAND_CELLS[self.model.driver_windows] // block.width // ALIGNMENT, 1) * ALIGNMENT
         )
-        for top in range(0, block.height, band_height):
-            band, padded = (
-                slice(top, top + band_height),
-                slice(top, top + band_height + 2 * self.driver_halo),
-            )
-            own = inner(state, self.halo - self.driver_halo)[padded]
-            land = (self.learned.roles != NODATA)[own] if self.driver_halo else None
-            features = features_of(
-                self.scales, [driver[padded] for driver in drivers], own.shape, land
-            )
-            area = Area(features, inner(own, self.driver_halo), self.y[rows][band], self.x[columns])
-            static[:, band] = self.model.static(self.learned, area)
+        for top in range(0, block.height, height):
+            rows, padded = slice(top, top + height), slice(top, top + height + 2 * halo)
+            land = state[padded] != self.nodata
+            if land.any():
+                features = Features(
+                    self.scales,
+                    [driver[padded] for driver in drivers],
+                    land.shape,
+                    land if halo else None,
+                )
+                area = Area(features, inner(state[padded], halo), y[rows], x)
+                static[:, rows] = self.model.static(self.learned, area)
         return static
 
     def score(

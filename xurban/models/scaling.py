@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..errors import InputError
-from ..kernels.scoring import rescale
+from ..kernels.scoring import add_scaled
 
 MOST_CATEGORIES = 256
 
@@ -51,19 +52,36 @@ class Scale:
         )
 
 
-def features_of(
-    scales: Sequence[Scale],
-    drivers: Sequence[np.ndarray],
-    shape: tuple[int, ...],
-    land: np.ndarray | None,
-) -> np.ndarray:
-    """(feature, row, column). Off the `land`, if that is given, every driver counts as missing."""
-    features = np.empty((sum(len(scale.names) for scale in scales), *shape), np.float32)
-    slots = iter(features)
-    for scale, driver in zip(scales, drivers, strict=True):
-        values = driver if land is None else np.where(land, driver, np.float32(np.nan))
-        if scale.categories is None:
-            rescale(values, scale.low, scale.high, scale.mean, next(slots))
-        for code in scale.categories or ():
-            next(slots)[...] = values == code
-    return features
+@dataclass(frozen=True)
+class Features:
+    """The features of a rectangle of cells, made only when a model asks for them."""
+
+    scales: Sequence[Scale]
+    drivers: Sequence[np.ndarray]
+    shape: tuple[int, ...]
+    land: np.ndarray | None = None  # if given, every driver counts as missing off it
+
+    def stack(self) -> np.ndarray:
+        """All of them, as float32 (feature, row, column)."""
+        adders = list(self._adders())
+        features = np.zeros((len(adders), *self.shape), np.float32)
+        for add, feature in zip(adders, features, strict=True):
+            add(1.0, feature.ravel())
+        return features
+
+    def weighted_sum(self, weights: np.ndarray, intercept: float) -> np.ndarray:
+        """Faster than a product with `stack`, and unlike BLAS always added in the same order."""
+        total = np.full(self.shape, intercept, np.float32)
+        for add, weight in zip(self._adders(), weights.tolist(), strict=True):
+            add(weight, total.ravel())
+        return total
+
+    def _adders(self) -> Iterator[Callable[[float, np.ndarray], None]]:
+        for scale, driver in zip(self.scales, self.drivers, strict=True):
+            values = np.ravel(
+                driver if self.land is None else np.where(self.land, driver, np.float32(np.nan))
+            )
+            if scale.categories is None:
+                yield partial(add_scaled, values, scale.low, scale.high, scale.mean)
+            for code in scale.categories or ():
+                yield partial(add_scaled, (values == code).view(np.uint8), 0.0, 1.0, 0.0)

@@ -119,7 +119,7 @@ class SEAF:
         places = np.stack(np.broadcast_arrays(area.y[:, np.newaxis], area.x))
         with loaded(self.network, learned) as (network, device):
             tiles = Tiles.covering(wanted, self._tile)
-            suitability = tiles.layers(network.land_suitability, area.features, device)
+            suitability = tiles.layers(network.land_suitability, area.features.stack(), device)
             weights = Tiles.covering(wanted, ALIGNMENT).layers(network.weights, places, device)
         weights[0] = weights[0] * suitability[0] + learned.arrays["head.bias"]
         return np.where(wanted, weights, 0)
