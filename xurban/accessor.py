@@ -9,8 +9,10 @@ from typing import Concatenate, ParamSpec, TypeVar
 import xarray as xr
 
 from . import drivers
+from .check import check
 from .evaluate import evaluate
 from .fit import fit
+from .flicker import smooth
 from .io.geotiff import to_geotiff
 from .io.open import configure
 from .io.store import to_zarr
@@ -39,8 +41,14 @@ class UrbanAccessor:
 
     configure = _method(configure)
     add_aspect = _method(drivers.add_aspect)
+    add_density = _method(drivers.add_density)
     add_distance = _method(drivers.add_distance)
+    add_focal = _method(drivers.add_focal)
+    add_rasterized = _method(drivers.add_rasterized)
     add_slope = _method(drivers.add_slope)
+    add_travel_time = _method(drivers.add_travel_time)
+    check = _method(check)
+    smooth = _method(smooth)
     fit = _method(fit)
     simulate = _method(simulate)
     evaluate = _method(evaluate)

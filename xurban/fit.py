@@ -69,6 +69,7 @@ def fit(
     one_of("device", device, DEVICES)
     seed = whole("seed", seed, 0, LARGEST_SEED)
     start, end = landscape.map_year(ds, "start", start, 0), landscape.map_year(ds, "end", end, -1)
+    landscape.require_unsmoothed(ds, "end", end)
     if start >= end:
         raise InputError(
             f"fit needs two maps, with start before end, but start is {start} and end is {end}."

@@ -92,6 +92,7 @@ def simulate(
     """
     legend, grid = landscape.legend_of(ds), Grid.of(ds)
     schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
+    landscape.require_unsmoothed(ds, "start", schedule.start)
     seed = whole("seed", seed, 0, LARGEST_SEED)
     one_of("device", device, DEVICES)
     if not isinstance(noise, bool | np.bool_):

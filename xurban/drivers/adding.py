@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import dask.array as da
@@ -11,8 +12,8 @@ import xarray as xr
 
 from ..blocks import Layer
 from ..errors import InputError, whole
-from ..io import landscape
-from ..io.layers import by_year
+from ..io import landscape, vectors
+from ..io.layers import Frame, by_year
 from ..io.legend import Legend
 
 Make = Callable[[Any], da.Array]
@@ -35,6 +36,21 @@ def add(
         attrs[landscape.AS_OF] = whole("as_of", as_of)
     layers = {year: make(part) for year, part in dated.items()} if dated else make(source)
     return landscape.with_driver(ds, name, layers, attrs)
+
+
+def reader(
+    name: str, frame: Frame, where: vectors.Where, layer: str | None, crs: Any
+) -> Callable[[Any], Any]:
+    """A function from a source to its chosen features, in the landscape's CRS."""
+
+    def read(source: Any) -> Any:
+        if not vectors.is_vector(source):
+            raise InputError(
+                f"{name!r} needs features: a vector file, a table of points or a GeoDataFrame."
+            )
+        return vectors.read_features(name, source, frame.grid, where, crs, layer)
+
+    return read
 
 
 def add_from_driver(
@@ -89,3 +105,8 @@ def names_classes(source: Any, legend: Legend) -> bool:
         or (isinstance(item, str) and (item in legend.names or not set(item) & set("./\\:")))
         for item in listed
     )
+
+
+def among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
+    """As np.isin, which is slow for a few codes."""
+    return reduce(np.logical_or, (values == code for code in codes))

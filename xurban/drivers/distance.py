@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask.array as da
 import numpy as np
-import shapely
 import xarray as xr
 
 from ..blocks import Block, Blocks, Graph, Layer, Node, nested
@@ -18,8 +17,7 @@ from ..io import vectors
 from ..io.landscape import legend_of
 from ..io.layers import Frame
 from ..kernels import distance
-from ..kernels.segments import nearest_segment
-from . import adding
+from . import adding, features
 
 
 def add_distance(
@@ -71,9 +69,10 @@ def add_distance(
     def to_source(source: Any) -> da.Array:
         if vectors.is_vector(source):
             refuse_options(min_cells=min_cells if min_cells > 1 else None)
-            return _to_features(
-                frame, vectors.read_features(name, source, frame.grid, where, crs, layer).geometry
+            parts = features.single_parts(
+                adding.reader(name, frame, where, layer, crs)(source).geometry
             )
+            return features.distance_to(frame, parts)
         refuse_options(where=where, layer=layer, crs=crs)
         wider, own = frame.widened(name, source)
         targets = _large_patches(
@@ -101,7 +100,7 @@ def to_cells(frame: Frame, targets: da.Array) -> da.Array:
         name: str, order: list[Block], end: int, pick: Any, none: int
     ) -> dict[Block, Node]:
         carried: dict[Block, Node] = {order[0]: nested(np.full, width, none, np.int32)}
-        for earlier, strip in zip(order, order[1:], strict=False):
+        for earlier, strip in pairwise(order):
             carried[strip] = graph.add(
                 name, strip[:2], pick, carried[earlier], nested(np.take, ends[earlier], end, 0)
             )
@@ -125,7 +124,7 @@ def _large_patches(frame: Frame, layer: Layer, codes: tuple[int, ...], min_cells
     graph = Graph(
         frame.blocks, layer, codes
     )  # without min_cells, so that thresholds share the labelling
-    members = graph.parts(_among, graph.read("classes", layer), codes)
+    members = graph.parts(adding.among, graph.read("classes", layer), codes)
     if min_cells > 1:
         held = graph.parts(unstash, graph.map("hold", stash, members))
         members = graph.parts(
@@ -134,41 +133,5 @@ def _large_patches(frame: Frame, layer: Layer, codes: tuple[int, ...], min_cells
     return graph.array(f"patches{min_cells}", members, bool)
 
 
-def _among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
-    return np.logical_or.reduce([values == code for code in codes])
-
-
 def _in_large_patch(mask: np.ndarray, block: Block, patches: Patches, min_cells: int) -> np.ndarray:
     return (patches.sizes >= min_cells)[numbered(mask, block, patches)]
-
-
-def _to_features(frame: Frame, geometries: Any) -> da.Array:
-    parts = vectors.single_parts(geometries)
-    metres = frame.grid.cell_metres()
-    start, end, _ = vectors.segments_of(parts, frame.grid)
-    run = end - start
-    lengths = np.square(run).sum(1)
-    table = np.column_stack(
-        [start, run, np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)]
-    )
-    areas = vectors.burn(
-        "polygons", parts[shapely.get_dimensions(parts) == 2], 1, 0, np.uint8, frame.grid
-    )
-    graph = Graph(frame.blocks, table.ravel(), areas.identity, metres)
-    inside = {block: areas.read(graph, block.window) for block in frame.blocks}
-    found = graph.parts(
-        partial(_to_segments, metres), graph.each, graph.share("segments", table), inside
-    )
-    return graph.array("distance", found, np.float32)
-
-
-def _to_segments(
-    metres: tuple[float, float], block: Block, segments: np.ndarray, inside: np.ndarray
-) -> np.ndarray:
-    ys, xs = (
-        np.arange(part.start, part.stop) * size
-        for part, size in zip(block.window.slices, metres, strict=True)
-    )
-    found = nearest_segment(segments, xs, ys)
-    found[inside.view(bool)] = 0
-    return found

@@ -59,11 +59,15 @@ class Checkpoint:
 
     def write_changes(self, step: int, changes: np.ndarray) -> None:
         # The first writer wins, so that two runs at once follow one history even on unlike processors.
-        gaps = np.diff(changes, prepend=0).astype("<i8")
+        gaps = np.diff(changes, prepend=[0, 0]).astype(
+            "<i8"
+        )  # one spare, as Zstd cannot hold nothing
         self.folder.create(f"{CHANGES}/{step}", Zstd(1, checksum=True).encode(gaps.tobytes()))
 
     def read_changes(self, step: int) -> np.ndarray:
-        return np.cumsum(np.frombuffer(Zstd().decode(self.folder.get(f"{CHANGES}/{step}")), "<i8"))
+        return np.cumsum(np.frombuffer(Zstd().decode(self.folder.get(f"{CHANGES}/{step}")), "<i8"))[
+            1:
+        ]
 
     def read_state(
         self, maps: zarr.Array, position: int, block: Block, halo_cells: Stash | None

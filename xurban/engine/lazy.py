@@ -28,45 +28,30 @@ def lazy_run(plan: Plan) -> da.Array:
     )
     first = graph.keep("first-state", plan.first_state(graph))
 
-    maps = [graph.parts(_map, first, legend, halo)]
+    state, maps = first, []
+    scored: dict[Block, Node] = {}
+    changes: Node | None = None
     for index, step in enumerate(plan.steps):
         at = (index,)
         if plan.static_from(index) == index:
             static = graph.keep("static", plan.static(graph, index, setup, first), at)
-        if index == 0:
-            scored = graph.map(
-                "score", score.score_all, sites, setup, static, first, index, index=at
-            )
-        elif plan.static_from(index) == index:
-            state = graph.parts(_applied, sites, setup, scored, changes)
             scored = graph.map(
                 "score", score.score_all, sites, setup, static, state, index, index=at
             )
         else:
-            scored = graph.map(
-                "score",
-                score.score_near_changes,
-                sites,
-                setup,
-                static,
-                scored,
-                changes,
-                index,
-                index=at,
-            )
-        if index and index % plan.steps_a_map == 0:
-            maps.append(graph.parts(_map, graph.parts(getattr, scored, "state"), legend, halo))
+            update = sites, setup, static, scored, changes, index
+            scored = graph.map("score", score.score_near_changes, *update, index=at)
+        if index % plan.steps_a_map == 0:
+            maps.append(graph.parts(getattr, scored, "state") if index else first)
         counts = graph.share("demand", step.counts, at)
         sketches = graph.map("sketch", select.sketch, sites, scored, counts, index=at)
         cut = graph.add("cutoff", at, select.cutoff, list(sketches.values()), counts)
-        shortlists = graph.map(
-            "shortlist", select.shortlist, sites, setup, static, scored, cut, index, index=at
-        )
+        listing = sites, setup, static, scored, cut, index
+        shortlists = graph.map("shortlist", select.shortlist, *listing, index=at)
         merged = graph.reduce("merge", at, select.merge, list(shortlists.values()), counts)
         changes = graph.add("resolve", at, select.resolve, merged, setup, counts)
-    maps.append(
-        graph.parts(_map, graph.parts(_applied, sites, setup, scored, changes), legend, halo)
-    )
+        state = graph.parts(_applied, sites, setup, scored, changes)
+    maps = [graph.parts(_map, padded, legend, halo) for padded in [*maps, state]]
 
     empty: dict[Block, Node] = {
         block: nested(np.full, (block.height, block.width), legend.nodata, legend.dtype)

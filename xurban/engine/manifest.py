@@ -65,7 +65,7 @@ def claim(folder: Folder, run: Facts, steps: list[Facts], blocks: Blocks) -> Blo
 
     Each manifest is created exclusively and never changes; extending a run adds another.
     """
-    if folder.entries() - {CHECKPOINT} and folder.get(_key(0)) is None:
+    if not folder.is_vacant() and not folder.holds_run():
         raise OtherRun(
             f"{folder.url} exists and is not a run. Choose another store, or pass overwrite=True."
         )

@@ -74,7 +74,7 @@ class Setup:
         digest = hashlib.blake2b(f"{self.seed} {step}".encode(), digest_size=8).digest()
         salt = int.from_bytes(digest, "little", signed=True)
         first_cell = block.top * self.grid_width + block.left
-        return salt, first_cell, self.grid_width, int(self.targets[target])
+        return salt, first_cell, self.grid_width, target
 
 
 @lru_cache(maxsize=8)

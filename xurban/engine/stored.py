@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import xarray as xr
-import zarr
 
 from ..io import store
 from ..io.folder import Folder
@@ -57,17 +56,8 @@ def _complete(
     if blocks != plan.blocks:  # the run began with other chunks
         land = {block for own in plan.land for block in blocks.touching(own.window)}
         plan = replace(plan, blocks=blocks, land=tuple(sorted(land)))
-    if _stored_years(folder) < len(years):
+    if store.stored_years(folder) < len(years):
         store.write_layout(layout.chunk(dict(zip("yx", blocks.chunks, strict=True))), folder)
     run_stepwise(plan, Checkpoint(folder, blocks, plan.legend, plan.setup.rule.halo), progress)
-    if _stored_years(folder) == len(years):
+    if store.stored_years(folder) == len(years):
         store.mark_complete(folder, years[-1])
-
-
-def _stored_years(folder: Folder) -> int:
-    """The layout's last object is the metadata of its years."""
-    return (
-        zarr.open_array(folder.store, path="year", mode="r").shape[0]
-        if folder.get("year/zarr.json")
-        else 0
-    )

@@ -78,10 +78,16 @@ class Folder:
             return {}
         return dict(zarr.open_group(self.store, mode="r", use_consolidated=False).attrs)
 
+    def holds_run(self) -> bool:
+        """True from the moment that a manifest starts to be written."""
+        return any(name.startswith(MANIFEST) for name in self.entries(CHECKPOINT))
+
+    def is_vacant(self) -> bool:
+        return self.entries() <= {CHECKPOINT} and not self.entries(CHECKPOINT)
+
     def require_replaceable(self) -> None:
         """Overwriting deletes a folder, so it is only ever done to one that xurban wrote."""
-        claimed = any(name.startswith(MANIFEST) for name in self.entries(CHECKPOINT))
-        if self.entries() and FORMAT not in self.attrs() and not claimed:
+        if not (self.is_vacant() or self.holds_run() or FORMAT in self.attrs()):
             raise InputError(
                 f"{self.url} holds files that xurban did not write, so it is not overwritten."
             )

@@ -58,7 +58,7 @@ def to_geotiff(
     if target.exists() and not overwrite:
         raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
     layer = da.asarray(map_of(ds, year))
-    paletted = 0 <= min(*legend.codes, legend.nodata) and legend.dtype.itemsize <= 2
+    paletted = min(*legend.codes, legend.nodata) >= 0 and legend.dtype.itemsize <= 2
     dtype = np.dtype(f"u{legend.dtype.itemsize}") if paletted else legend.dtype
     height, width = grid.shape
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,8 @@ CATEGORICAL = "categorical"
 FROM_LANDUSE = "from_landuse"
 AS_OF = "as_of"
 RESAMPLING = "resampling"
+# An attribute of land use: earlier maps were corrected from those up to this year.
+SMOOTHED_THROUGH = "smoothed_through"
 
 
 def assemble(maps: Layer, years: Sequence[int], legend: Legend, grid: Grid) -> xr.Dataset:
@@ -83,6 +85,15 @@ def map_year(ds: xr.Dataset, argument: str, year: object, default: int) -> int:
             f"{argument}={year}: there is no land-use map of {year}. The years are {listed}."
         )
     return checked
+
+
+def require_unsmoothed(ds: xr.Dataset, argument: str, year: int) -> None:
+    """Refuse a last map that was corrected from later ones."""
+    if year < (through := ds["landuse"].attrs.get(SMOOTHED_THROUGH, year)):
+        raise InputError(
+            f"{argument}={year}, but the maps were smoothed with those up to {through}, which gives the "
+            f"future away. Use smooth(end={year}) on the original maps."
+        )
 
 
 def map_of(ds: xr.Dataset, year: int) -> Layer:

@@ -127,6 +127,8 @@ def open_landscape(
     )
     ds = landscape.assemble(da.stack(layers), list(maps), legend, frame.grid)
     ds["landuse"].attrs |= _resampling(methods)
+    if isinstance(landuse, xr.DataArray) and landscape.SMOOTHED_THROUGH in landuse.attrs:
+        ds["landuse"].attrs[landscape.SMOOTHED_THROUGH] = landuse.attrs[landscape.SMOOTHED_THROUGH]
     for name, sources in opened.items():
         ds = _with_driver(ds, frame, name, sources, name in categorical)
         if isinstance(given := drivers[name], xr.DataArray):

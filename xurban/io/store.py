@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,13 @@ import zarr
 from ..blocks import Blocks
 from ..errors import InputError
 from .folder import CHECKPOINT, FORMAT, ROOT, Folder, Location
-from .grid import GRID_MAPPING, Grid
+from .gdal_index import CHUNK_KEYS, INDEX, gdal_index
+from .grid import Grid
 from .landscape import legend_of, years_of
 
 FORMAT_VERSION = 1
 # Written last. It holds the last year, so a store that is being extended is unfinished again.
 COMPLETE_THROUGH = "xurban_complete_through"
-GDAL_CRS = "_CRS"
 MOST_YEARS = 10_000
 
 
@@ -36,13 +36,12 @@ def to_zarr(ds: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
     folder.require_replaceable()
     target = folder.beside(f"new-{uuid.uuid4().hex[:8]}") if replacing else folder
     try:
-        prepared.to_zarr(
-            target.store, mode="w-", encoding=encoding, consolidated=False, zarr_format=3
-        )
+        _write(prepared, target.store, encoding, compute=True)
     except BaseException:
         if replacing:
             target.remove()
         raise
+    target.put(INDEX, gdal_index(zarr.open_group(target.store, mode="r"), ds.rio.crs))
     mark_complete(target, years_of(ds)[-1])
     if replacing:
         folder.replace_with(target)
@@ -53,14 +52,29 @@ def write_layout(ds: xr.Dataset, folder: Folder) -> None:
     prepared, encoding = _encoded(ds)
     objects: dict[str, Any] = {}
     memory = zarr.storage.MemoryStore(objects)
-    prepared.to_zarr(memory, encoding=encoding, consolidated=False, zarr_format=3, compute=False)
-    # Values come before the metadata that announces them, and the years' metadata comes last.
-    for key in sorted(objects, key=lambda key: (key.endswith(ROOT), key.startswith("year/"))):
+    _write(prepared, memory, encoding, compute=False)
+    folder.put(INDEX, gdal_index(zarr.open_group(memory, mode="r"), ds.rio.crs))
+    # The root repeats all metadata, so writing it last switches readers to the new layout at once.
+    for key in sorted(objects, key=lambda key: (key.endswith(ROOT), key == ROOT)):
         folder.put(key, objects[key].to_bytes())
 
 
+def _write(prepared: xr.Dataset, store: Any, encoding: dict, compute: Any) -> None:
+    """With consolidated metadata, without which plain xarray warns on opening."""
+    prepared.to_zarr(
+        store, mode="w-", encoding=encoding, consolidated=False, zarr_format=3, compute=compute
+    )
+    with warnings.catch_warnings(action="ignore", category=zarr.errors.ZarrUserWarning):
+        zarr.consolidate_metadata(store)
+
+
+def stored_years(folder: Folder) -> int:
+    """How many years the store's layout has; 0 before there is one."""
+    return zarr.open_consolidated(folder.store, mode="r")["year"].size if folder.attrs() else 0  # type: ignore[union-attr]
+
+
 def mark_complete(folder: Folder, year: int) -> None:
-    zarr.open_group(folder.store, mode="r+", use_consolidated=False).attrs[COMPLETE_THROUGH] = year
+    zarr.open_consolidated(folder.store, mode="r+").attrs[COMPLETE_THROUGH] = year
 
 
 def open_zarr(path: Location) -> xr.Dataset:
@@ -92,36 +106,33 @@ def require_version(folder: Folder, version: object) -> None:
 
 def read(folder: Folder) -> xr.Dataset:
     """A store as it stands."""
-    ds = xr.open_zarr(folder.store, decode_coords="all", consolidated=False, chunks=None)
+    ds = xr.open_zarr(folder.store, decode_coords="all", consolidated=True, chunks=None)
     # xarray names a store's chunks by its path, and a cluster would reuse an overwritten one's.
     token = uuid.uuid4().hex
     for name, layer in ds.data_vars.items():
         ds[name] = layer.chunk(layer.encoding.get("preferred_chunks", {}), token=f"{name}-{token}")
-        ds[name].attrs = _without(layer.attrs, GDAL_CRS)
-    ds.attrs = _without(ds.attrs, FORMAT, COMPLETE_THROUGH)
+    ds.attrs = {
+        key: value for key, value in ds.attrs.items() if key not in (FORMAT, COMPLETE_THROUGH)
+    }
     return ds
-
-
-def _without(attrs: Mapping[Any, Any], *keys: str) -> dict[Any, Any]:
-    return {key: value for key, value in attrs.items() if key not in keys}
 
 
 def _encoded(ds: xr.Dataset) -> tuple[xr.Dataset, dict[Any, dict[str, Any]]]:
     legend = legend_of(ds)
     sides = dict(zip("yx", Blocks.like(ds["landuse"].transpose(..., "y", "x")).sides, strict=True))
-    crs = ds.rio.crs
     located = ds.rio.write_transform(Grid.of(ds).transform)
     prepared = located.drop_encoding().assign_attrs({FORMAT: FORMAT_VERSION})
-    encoding: dict[Any, dict[str, Any]] = (
-        {"year": {"chunks": (MOST_YEARS,)}} if "year" in ds.dims else {}
-    )
+    encoding: dict[Any, dict[str, Any]] = {
+        name: {"chunk_key_encoding": CHUNK_KEYS} for name in prepared.variables
+    }
+    if "year" in ds.dims:  # one chunk, which an extended run fills further
+        encoding["year"]["chunks"] = (MOST_YEARS,)
     for name, layer in prepared.data_vars.items():
         if not {"y", "x"} <= set(layer.dims):
             continue
         chunks = {dim: min(sides.get(str(dim), 1), size) for dim, size in layer.sizes.items()}
-        attrs = {"grid_mapping": GRID_MAPPING} | ({GDAL_CRS: {"wkt": crs.to_wkt()}} if crs else {})
-        prepared[name] = layer.chunk(chunks).assign_attrs(attrs)
-        encoding[name] = {"chunks": tuple(chunks.values())}
+        prepared[name] = layer.chunk(chunks).assign_attrs(grid_mapping=located.rio.grid_mapping)
+        encoding[name]["chunks"] = tuple(chunks.values())
         if layer.dtype.kind == "f":
             encoding[name]["compressors"] = fast_compression(layer.dtype)
     # Not _FillValue, which would make xarray read the classes as floats.

@@ -7,6 +7,7 @@ import io
 import os
 import re
 from collections.abc import Collection, Mapping
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -19,14 +20,21 @@ HEADER_WITHIN = 50  # rows
 
 
 def read_table(
-    name: str, path: str | os.PathLike, wanted: Mapping[str, Collection[str]]
+    name: str, path: str | os.PathLike | pd.DataFrame, wanted: Mapping[str, Collection[str]]
 ) -> pd.DataFrame:
     """A table's cells as text, indexed by their line in the file.
 
     The header is the first row that has each `wanted` column under one of its spellings, in any
     letter case; those columns take their standard names. Empty cells are "".
     """
-    for cells in _readings(name, Path(path).expanduser()):
+    if isinstance(path, pd.DataFrame):
+        readings, path = (
+            [_as_text(pd.DataFrame([path.columns, *path.to_numpy(object)]))],
+            "the DataFrame",
+        )
+    else:
+        readings = [_as_text(cells) for cells in _readings(name, Path(path).expanduser())]
+    for cells in readings:
         for line, row in cells.head(HEADER_WITHIN).iterrows():
             if found := _columns(name, row, wanted):
                 table = cells.loc[line:].iloc[1:].set_axis(row.where(row != "", row.index), axis=1)
@@ -80,8 +88,15 @@ def _readings(name: str, path: Path) -> list[pd.DataFrame]:
             text = path.read_text(encoding="utf-8-sig")
             sheets = [
                 pd.DataFrame(
-                    csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True),
-                    dtype=str,
+                    dict(
+                        enumerate(
+                            zip_longest(
+                                *csv.reader(
+                                    io.StringIO(text), delimiter=separator, skipinitialspace=True
+                                )
+                            )
+                        )
+                    )
                 )
                 for separator in SEPARATORS
                 if separator in text
@@ -92,10 +107,12 @@ def _readings(name: str, path: Path) -> list[pd.DataFrame]:
         ) from None
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"{name}: cannot read {path} ({error}).") from error
-    return [
-        sheet.fillna("").apply(lambda column: column.str.strip()).set_axis(sheet.index + 1)
-        for sheet in sheets
-    ]
+    return sheets
+
+
+def _as_text(cells: pd.DataFrame) -> pd.DataFrame:
+    text = cells.astype(object).where(cells.notna(), "").astype(str)
+    return text.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
 
 
 def _columns(

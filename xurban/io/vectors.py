@@ -95,29 +95,10 @@ def in_cells(geometries: Any, grid: Grid) -> np.ndarray:
     )
 
 
-def single_parts(geometries: Any) -> np.ndarray:
-    """Points, lines and polygons, taken out of their collections."""
-    parts = np.asarray(geometries)
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts = shapely.get_parts(parts)
-    return parts[~shapely.is_empty(parts)]
-
-
-def segments_of(parts: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The starts and ends of the straight pieces of single parts, and the part of each.
-
-    They are in metres along the columns and rows, from the centre of the grid's first cell.
-    A point is a piece without length, and a polygon gives its rings.
-    """
-    is_area = shapely.get_dimensions(parts) == 2
-    rings, ring_owners = shapely.get_rings(parts[is_area], return_index=True)
-    paths = np.concatenate([parts[~is_area], rings])
-    owners = np.concatenate([np.flatnonzero(~is_area), np.flatnonzero(is_area)[ring_owners]])
-    xy, path = shapely.get_coordinates(paths, return_index=True)
-    points = (np.column_stack(~grid.transform @ tuple(xy.T)) - 0.5) * grid.cell_metres()[::-1]
-    continues = np.append(path[1:] == path[:-1], False)
-    first = np.flatnonzero(continues | (np.bincount(path) == 1)[path])
-    return points[first], points[first + continues[first]], owners[path[first]]
+def token_of(geometries: np.ndarray) -> str:
+    """Far quicker than Dask's token, which pickles each one."""
+    coordinates, owners = shapely.get_coordinates(geometries, return_index=True)
+    return tokenize(coordinates, owners, shapely.get_type_id(geometries))
 
 
 def burn(name: str, geometries: Any, values: Any, fill: float, dtype: Any, grid: Grid) -> Source:
@@ -131,7 +112,7 @@ def burn(name: str, geometries: Any, values: Any, fill: float, dtype: Any, grid:
         found = np.sort(tree.query(shapely.box(left, top, left + width, top + height)))
         return nested(_burn, shapes[found], values[found], window, fill, dtype)
 
-    identity = tokenize(b"".join(shapely.to_wkb(shapes)), values.copy(), fill, str(dtype))
+    identity = tokenize(token_of(shapes), values.copy(), fill, str(dtype))
     return Source(name, grid, np.dtype(dtype), None, read, identity)
 
 
@@ -197,7 +178,7 @@ def _implied_crs(name: str, features: gpd.GeoDataFrame, grid: Grid) -> Any:
     west, south, east, north = grid.bounds
     vicinity = shapely.box(west, south, east, north).buffer(max(east - west, north - south))
     in_degrees = (np.abs(features.total_bounds) <= [180, 90, 180, 90]).all()
-    for crs in ["EPSG:4326"] * in_degrees + [grid.crs]:
+    for crs in ["EPSG:4326", grid.crs] if in_degrees else [grid.crs]:
         if features.set_crs(crs).to_crs(grid.crs).intersects(vicinity).any():
             return crs
     raise InputError(
@@ -227,6 +208,14 @@ def _chosen(name: str, features: gpd.GeoDataFrame, where: Where) -> gpd.GeoDataF
             f"{name} has no features" + ("." if where is None else f" that match where={where!r}.")
         )
     return chosen
+
+
+def numbers_of(name: str, features: pd.DataFrame, column: str) -> np.ndarray:
+    """A column as floats, also where the file holds it as text."""
+    values = column_of(name, features, column)
+    if not pd.api.types.is_numeric_dtype(values):
+        values = tables.numbers(name, values.fillna("").astype(str))
+    return values.to_numpy(float, na_value=np.nan)
 
 
 def column_of(name: str, features: pd.DataFrame, column: str) -> pd.Series:

@@ -8,6 +8,7 @@ notice edits to a callee in another file, so a kernel calls only kernels of its 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,8 +19,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def jit(function: Function) -> Function:
     """Compile `function` at its first call."""
     kernel = numba.njit(function, nogil=True, error_model="numpy")
-    try:
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         kernel.enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable, so each process compiles for itself.
     return cast(Function, kernel)

@@ -3,7 +3,7 @@
 A move is one cell taking one class. Its key has 64 bits: the tier (1 bit), the score (32) and a
 hash (31). Larger keys win; equal keys go to the lower cell.
 
-`place` is (the hash's salt, the block's first global cell, the grid's width, the target byte).
+`place` is (the hash's salt, the block's first global cell, the grid's width, the target's number).
 """
 
 from __future__ import annotations

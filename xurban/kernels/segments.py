@@ -1,8 +1,9 @@
 """The exact distance from each cell's centre to the nearest of many line segments.
 
 A square of cells is quartered again and again, and each part keeps only the segments that can
-be the nearest somewhere in it. A segment is (x, y, run in x, run in y, 1 / squared length); a
-point is one without length. Coordinates are metres from the centre of the grid's first cell.
+be the nearest somewhere in it. A segment is (x, y, run in x, run in y, 1 / squared length, toll),
+where the toll is added to the distance; a point is one without length. Coordinates are metres
+from the centre of the grid's first cell.
 """
 
 from __future__ import annotations
@@ -33,12 +34,13 @@ def _contenders(
     The distance to the point nearest the centre bounds the answer from above, and is convex too.
     So a segment is out if its plane lies above that at all four corners.
     """
-    best, best_x, best_y = np.inf, 0.0, 0.0
+    best, best_x, best_y, toll = np.inf, 0.0, 0.0, 0.0
     for i in among:
         across, down = _offset(segments[i], x, y)
-        if across * across + down * down < best:
-            best, best_x, best_y = across * across + down * down, across, down
-    slack = 1e-6 * (reach_x + reach_y) + 1e-9 * np.sqrt(best)
+        distance = np.sqrt(across * across + down * down) + segments[i, 5]
+        if distance < best:
+            best, best_x, best_y, toll = distance, across, down, segments[i, 5]
+    slack = toll + 1e-6 * (reach_x + reach_y) + 1e-9 * best
     upper_00 = np.sqrt((best_x - reach_x) ** 2 + (best_y - reach_y) ** 2) + slack
     upper_01 = np.sqrt((best_x + reach_x) ** 2 + (best_y - reach_y) ** 2) + slack
     upper_10 = np.sqrt((best_x - reach_x) ** 2 + (best_y + reach_y) ** 2) + slack
@@ -50,6 +52,7 @@ def _contenders(
         distance = np.sqrt(across * across + down * down)
         inverse = 1 / max(distance, 1e-300)
         rise_x, rise_y = across * inverse * reach_x, down * inverse * reach_y
+        distance += segments[i, 5]
         kept[count] = i
         count += (
             (distance - rise_x - rise_y <= upper_00)
@@ -69,21 +72,17 @@ def _measure(
     for row in range(ys.size):
         nearest[:] = np.inf
         for i in among:
-            x, run_x, run_y, inverse = (
-                segments[i, 0],
-                segments[i, 2],
-                segments[i, 3],
-                segments[i, 4],
-            )
-            down = ys[row] - segments[i, 1]
+            x, y, run_x, run_y = segments[i, 0], segments[i, 1], segments[i, 2], segments[i, 3]
+            inverse, toll, down = segments[i, 4], segments[i, 5], ys[row] - y
             for column in range(xs.size):
                 across = xs[column] - x
                 along = min(max((across * run_x + down * run_y) * inverse, 0.0), 1.0)
-                nearest[column] = min(
-                    nearest[column], (across - along * run_x) ** 2 + (down - along * run_y) ** 2
+                distance = (
+                    np.sqrt((across - along * run_x) ** 2 + (down - along * run_y) ** 2) + toll
                 )
+                nearest[column] = distance if distance < nearest[column] else nearest[column]
         for column in range(xs.size):
-            result[row, column] = np.sqrt(nearest[column])
+            result[row, column] = nearest[column]
 
 
 @jit

@@ -25,6 +25,7 @@ PAPER_RECIPE = {
     "batch_size": 128,
     "learning_rate": 5e-4,
     "one_cycle": False,
+    "dropout": 0.2,
     "augment": False,
 }
 
@@ -69,7 +70,7 @@ class SEAF:
     batch_size: int = 256
     learning_rate: float = 5e-3
     one_cycle: bool = True
-    dropout: float = 0.2
+    dropout: float = 0.0
     augment: bool = True
 
     driver_windows: ClassVar[bool] = True

@@ -32,7 +32,9 @@ def synthetic(size: int = 400, seed: int = 0, chunks: Chunks = None) -> xr.Datas
         return (smooth - smooth.mean()) / smooth.std()
 
     relief = field(25) + 0.2 * field(5)
-    roads = np.logical_or(*(ndimage.morphological_gradient(field(40) > 0, 2) for _ in range(2)))
+    roads = np.any(
+        [ndimage.morphological_gradient(np.sign(field(40)), 2) for _ in range(2)], axis=0
+    )
     appeal = -ndimage.distance_transform_edt(~roads) / 8 - 0.6 * relief + 0.5 * field(3)
     state = np.select([relief < -1.5, relief > 0.9], [WATER, FOREST], FARMLAND).astype(np.uint8)
     state[np.hypot(*(np.indices(state.shape) / size - 0.5)) + 0.03 * field(20) > 0.56] = OUTSIDE

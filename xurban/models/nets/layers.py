@@ -63,6 +63,22 @@ class DualPath(nn.Module):
         self.fusion = Fusion()
         self.dropout = dropout
         self.head = nn.Conv2d(CHANNELS, 1, self.suitability.side)
+        if dense:
+            self._start_level()
+
+    @torch.no_grad()
+    def _start_level(self) -> None:
+        """Start with equal weights everywhere, and with the suitability path reading higher.
+
+        Training then raises the weight of suitability where growth is fast, as the paper finds.
+        From a random start a third of the seeds settle the other way round and forecast worse.
+        """
+        last_norm = self.fusion[-3]
+        nn.init.zeros_(last_norm.get_parameter("weight"))
+        nn.init.ones_(last_norm.get_parameter("bias"))
+        raising = self.head.weight.sum((0, 2, 3)) > 0
+        for path, channels in [(self.suitability, raising), (self.neighbourhood, ~raising)]:
+            path.blocks[-1].get_parameter("bias")[channels] += 0.5
 
     def forward(
         self, drivers: Tensor, states: Tensor, places: Tensor, rng: torch.Generator | None = None

@@ -17,7 +17,7 @@ from ..protocol import Arrays
 from . import devices
 
 HELD_OUT = 0.1
-FEWEST_BATCHES = 16  # in an epoch: a small sample gets smaller batches
+FEWEST_BATCHES = 64  # in an epoch: a small sample gets smaller batches
 _GLOBAL_RNG = threading.Lock()
 
 
@@ -59,7 +59,7 @@ def train(
     device = devices.resolve(device_name)
     rng = np.random.default_rng(seed)
     held_out, learning = np.split(rng.permutation(len(labels)), [math.ceil(len(labels) * HELD_OUT)])
-    size = min(recipe.batch_size, max(len(learning) // FEWEST_BATCHES, 8), len(learning))
+    size = min(recipe.batch_size, max(len(learning) // FEWEST_BATCHES, 16), len(learning))
     batches = len(learning) // size
     with devices.pinned(device), torch.enable_grad():
         network = seeded(build, seed).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

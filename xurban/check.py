@@ -1,0 +1,169 @@
+"""A look at every layer before modelling."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .blocks import Block, Graph, Node, compute
+from .flicker import flickers
+from .io import landscape
+from .io.layers import Frame
+
+SAMPLE_CELLS = 100_000
+COLLINEAR = 0.9  # the absolute correlation from which two drivers say much the same
+INFLATED = 10  # the variance inflation factor from which the others explain a driver
+
+
+def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
+    """Read every layer once, and list what a modeller should know of it.
+
+    Parameters
+    ----------
+    start
+        The first year that the drivers will be used for; by default that of the first map.
+
+    Returns
+    -------
+    A row for each layer, and for each year of a dated one. Land is where any map has a class.
+    `coverage` is the share of it with a value, and `missing` the cells without. `min` and `max`
+    are on land. `flicker` counts cells whose class differs from that of the maps before and after,
+    which agree. `collinear` lists drivers correlated by 0.9 or more. `notes` says what to look at.
+
+    Examples
+    --------
+    >>> table = xurban.tutorial.open_dataset("synthetic").urban.check()
+    >>> float(table.loc["slope", "coverage"])
+    1.0
+    """
+    nodata, years = landscape.legend_of(ds).nodata, landscape.years_of(ds)
+    start = landscape.map_year(ds, "start", start, 0)
+    frame = Frame.of(ds)
+    graph = Graph(frame.blocks)
+    stride = math.ceil(math.sqrt(math.prod(frame.grid.shape) / SAMPLE_CELLS))
+    maps = [graph.read(f"landuse{year}", landscape.map_of(ds, year)) for year in years]
+    land = graph.map("land", _land, graph.each, nodata, *maps)
+
+    tasks: dict[tuple[str, int | None], dict[Block, Node]] = {}
+    for i, year in enumerate(years):
+        around = maps[i - 1 : i + 2 : 2] if 0 < i < len(years) - 1 else []
+        tasks["landuse", year] = graph.map(f"map{i}", _of_map, maps[i], land, nodata, *around)
+    in_use = {}
+    for name in landscape.driver_names(ds):
+        dates: list[Any] = landscape.driver_years(ds, name) or [None]
+        in_use[name] = max((date for date in dates if date and date <= start), default=dates[0])
+        for date in dates:
+            layer = graph.read(f"layer{len(tasks)}", landscape.driver_layer(ds, name, date))
+            tasks[name, date] = graph.map(
+                f"driver{len(tasks)}",
+                _of_driver,
+                layer,
+                land,
+                graph.each,
+                stride * (date == in_use[name]),
+            )
+    totals = [
+        graph.add("total", (i,), _total, list(parts.values()))
+        for i, parts in enumerate(tasks.values())
+    ]
+    found = dict(zip(tasks, compute(graph, totals), strict=True))
+
+    magnitudes = {
+        name: found[name, date]["sample"]
+        for name, date in in_use.items()
+        if not ds[name].attrs.get(landscape.CATEGORICAL)
+    }
+    partners, inflated = _collinearity(pd.DataFrame(magnitudes, dtype=float))
+    rows = {}
+    for (name, date), stats in found.items():
+        attrs = ds[name].attrs
+        dated = date or attrs.get(landscape.AS_OF)
+        used = name in in_use and date == in_use[name]
+        rows[name if date is None else f"{name} {date}"] = row = {
+            "coverage": stats["known"] / stats["land"] if stats["land"] else np.nan,
+            "missing": stats["land"] - stats["known"],
+            "min": stats["min"],
+            "max": stats["max"],
+            "resampling": attrs.get(landscape.RESAMPLING, "none"),
+            "flicker": stats["flicker"],
+            "collinear": ", ".join(partners.get(name, ())) if used else "",
+        }
+        notes = {
+            f"{row['missing']:,} land cells have no value": row["missing"] > 0,
+            "constant": row["min"] == row["max"],
+            f"dated {dated}, after {start}: it may give the future away": used
+            and dated is not None
+            and dated > start,
+            f"{row['flicker']:,} cells flicker; see smooth()": row["flicker"] > 0,
+            f"collinear with {row['collinear']}": bool(row["collinear"]),
+            "collinear with a combination of other drivers": used
+            and name in inflated
+            and not row["collinear"],
+        }
+        row["notes"] = "; ".join(note for note, applies in notes.items() if applies)
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("layer")
+
+
+def _land(_: Block, nodata: int, *maps: np.ndarray) -> np.ndarray:
+    """Packed, as it waits for every driver."""
+    return np.packbits(np.logical_or.reduce([values != nodata for values in maps]), axis=1)
+
+
+def _of_map(
+    values: np.ndarray, land: np.ndarray, nodata: int, *around: np.ndarray
+) -> dict[str, Any]:
+    flicker = np.count_nonzero(flickers(around[0], values, around[1], nodata)) if around else 0
+    return _summary(values[values != nodata], land) | {"flicker": flicker}
+
+
+def _of_driver(values: np.ndarray, land: np.ndarray, block: Block, stride: int) -> dict[str, Any]:
+    on_land = np.unpackbits(land, axis=1, count=block.width).view(bool)
+    summary = _summary(values[on_land & np.isfinite(values)], land)
+    if stride:  # a lattice anchored to the grid
+        lattice = (
+            slice(-block.top % stride, None, stride),
+            slice(-block.left % stride, None, stride),
+        )
+        summary["sample"] = values[lattice][on_land[lattice]]
+    return summary
+
+
+def _summary(known: np.ndarray, land: np.ndarray) -> dict[str, Any]:
+    low, high = (float(known.min()), float(known.max())) if known.size else (np.nan, np.nan)
+    return {
+        "land": int(np.bitwise_count(land).sum()),
+        "known": known.size,
+        "min": low,
+        "max": high,
+        "flicker": 0,
+        "sample": np.empty(0),
+    }
+
+
+def _total(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    combine: dict[str, Any] = {
+        "min": np.fmin.reduce,
+        "max": np.fmax.reduce,
+        "sample": np.concatenate,
+    }
+    return {key: combine.get(key, sum)([part[key] for part in parts]) for key in parts[0]}
+
+
+def _collinearity(sample: pd.DataFrame) -> tuple[dict[str, list[str]], set[str]]:
+    """Each driver's strongly correlated partners, and the drivers that the others explain."""
+    finite = sample.where(np.isfinite(sample))
+    correlation = finite.loc[:, finite.std() > 0].corr().fillna(0)
+    partners = {
+        str(name): [
+            f"{other} ({r:.2f})"
+            for other, r in row.items()
+            if other != name and abs(r) >= COLLINEAR
+        ]
+        for name, row in correlation.iterrows()
+    }
+    inflation = np.diag(np.linalg.pinv(correlation + 1e-6 * np.eye(len(correlation))))
+    return partners, set(correlation.index[np.abs(inflation) > INFLATED])
