@@ -5,12 +5,7 @@ from hypothesis import HealthCheck, settings
 import xurban
 
 settings.register_profile(
-    "xurban",
-    deadline=None,
-    derandomize=True,
-    database=None,
-    max_examples=25,
-    suppress_health_check=list(HealthCheck),
+    "xurban", deadline=None, derandomize=True, database=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("xurban")
 

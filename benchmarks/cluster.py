@@ -41,11 +41,7 @@ def peak_gigabytes() -> float:
     status = Path("/proc/self/status")
     if status.exists():  # Linux's getrusage carries the parent's peak over to a child
         return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024)
-        / 1e9
-    )
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def worker_peak(client: Client) -> float:

@@ -41,19 +41,13 @@ def features(ds: xr.Dataset) -> list[gpd.GeoDataFrame]:
         return rng.uniform([west, south], [east, north], (max(int(count * scale), 4), 2))
 
     starts = anywhere(5000)
-    headings = rng.uniform(0, 7, (len(starts), 1)) + rng.normal(0, 0.15, (len(starts), 60)).cumsum(
-        1
-    )
+    headings = rng.uniform(0, 7, (len(starts), 1)) + rng.normal(0, 0.15, (len(starts), 60)).cumsum(1)
     roads = shapely.linestrings(
         starts[:, np.newaxis] + 200 * np.stack([np.cos(headings), np.sin(headings)], -1).cumsum(1)
     )
-    zones = shapely.segmentize(
-        shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(anywhere(2500)))), 300
-    )
+    zones = shapely.segmentize(shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(anywhere(2500)))), 300)
     return [
-        gpd.GeoDataFrame(
-            {"value": rng.uniform(30, 90, len(shapes))}, geometry=shapes, crs=ds.rio.crs
-        )
+        gpd.GeoDataFrame({"value": rng.uniform(30, 90, len(shapes))}, geometry=shapes, crs=ds.rio.crs)
         for shapes in (roads, shapely.points(anywhere(100_000)), zones)
     ]
 
@@ -64,16 +58,12 @@ def burnt(ds: xr.Dataset, shapes: Any, dtype: str) -> np.ndarray:
 
 def to_large_patches(urban: np.ndarray) -> np.ndarray:
     labels, _ = ndimage.label(urban, np.ones((3, 3)))
-    return ndimage.distance_transform_edt(
-        ~((np.bincount(labels.ravel()) >= 100)[labels] & urban), 30
-    )
+    return ndimage.distance_transform_edt(~((np.bincount(labels.ravel()) >= 100)[labels] & urban), 30)
 
 
 def kernel_density(ds: xr.Dataset, points: gpd.GeoDataFrame) -> np.ndarray:
     counts = np.zeros(ds.elevation.shape, np.float32)
-    columns, rows = np.int64(
-        ~ds.rio.transform() @ tuple(shapely.get_coordinates(points.geometry).T)
-    )
+    columns, rows = np.int64(~ds.rio.transform() @ tuple(shapely.get_coordinates(points.geometry).T))
     np.add.at(counts, (rows[rows < len(counts)], columns[rows < len(counts)]), 1)
     return ndimage.gaussian_filter(counts, 1000 / 30, mode="constant")
 
@@ -96,10 +86,7 @@ def warped(ds: xr.Dataset, like: xr.Dataset) -> list[np.ndarray]:
         "dst_transform": like.rio.transform(),
         "dst_crs": like.rio.crs,
     }
-    layers = [
-        (ds.landuse[-1].to_numpy(), Resampling.nearest),
-        (np.float32(ds.elevation), Resampling.bilinear),
-    ]
+    layers = [(ds.landuse[-1].to_numpy(), Resampling.nearest), (np.float32(ds.elevation), Resampling.bilinear)]
     return [
         reproject(
             layer,
@@ -123,12 +110,7 @@ def cases(ds: xr.Dataset) -> dict[str, Case]:
 
     def reprojected() -> xr.Dataset:
         return xurban.open_landscape(
-            ds.landuse,
-            {"elevation": ds.elevation},
-            classes=CLASSES,
-            urban=URBAN,
-            crs=32650,
-            resolution=30,
+            ds.landuse, {"elevation": ds.elevation}, classes=CLASSES, urban=URBAN, crs=32650, resolution=30
         )
 
     def height(part: xr.Dataset) -> np.ndarray:
@@ -151,9 +133,7 @@ def cases(ds: xr.Dataset) -> dict[str, Case]:
         "distance to roads": (
             lambda: add.add_distance("new", roads).new,
             "rasterio, SciPy",
-            lambda part: ndimage.distance_transform_edt(
-                burnt(part, roads.geometry, "uint8") == 0, 30
-            ),
+            lambda part: ndimage.distance_transform_edt(burnt(part, roads.geometry, "uint8") == 0, 30),
             1 / 4,
         ),
         "slope": (
@@ -198,21 +178,12 @@ def cases(ds: xr.Dataset) -> dict[str, Case]:
             lambda part: travel_time(part, roads, goals),
             1 / 16,
         ),
-        "reprojection": (
-            reprojected,
-            "rasterio",
-            lambda part: np.array(warped(part, reprojected())),
-            1,
-        ),
+        "reprojection": (reprojected, "rasterio", lambda part: np.array(warped(part, reprojected())), 1),
         "check": (
             add.check,
             "xarray",
             lambda part: xr.concat(
-                [
-                    getattr(part.where(part.landuse[0] != 255), how)()
-                    for how in ("count", "min", "max")
-                ],
-                "statistic",
+                [getattr(part.where(part.landuse[0] != 255), how)() for how in ("count", "min", "max")], "statistic"
             ),
             1,
         ),
@@ -229,7 +200,8 @@ def measure(name: str, small: xr.Dataset, large: xr.Dataset) -> dict[str, Any]:
         for _, (ours, *_) in prepared:
             seconds, _ = timed(lambda ours=ours: finish(ours()))
         peak = worker_peak(client)
-    for ds, (_, library, theirs, share) in prepared:
+    library = prepared[0][1][1]
+    for ds, (_, _, theirs, share) in prepared:
         part = ds.isel(y=slice(int(ds.sizes["y"] * share)))
         their_seconds = timed(lambda theirs=theirs, part=part: finish(theirs(part)))[0] / share
     return {
@@ -247,9 +219,7 @@ def distance_in_memory(side: int) -> pd.Series:
     ds = province(side)[["landuse"]].sel(year=[2020]).persist()
     other = ds.landuse[0].to_numpy() != URBAN
     found = ds.urban.add_distance("new", URBAN).new[0].to_numpy()
-    seconds = race({"xurban": lambda: ds.urban.add_distance("new", URBAN).new.to_numpy()}, 3)[
-        "xurban"
-    ]
+    seconds = race({"xurban": lambda: ds.urban.add_distance("new", URBAN).new.to_numpy()}, 3)["xurban"]
     their_seconds, expected = timed(lambda: ndimage.distance_transform_edt(other, 30))
     return pd.Series(
         {
@@ -271,9 +241,4 @@ if __name__ == "__main__":
     table = {name: measure(name, small, large) for name in arguments.cases or cases(small)}
     show(pd.DataFrame(table).T.infer_objects(), 2)
     if not arguments.cases:
-        show(
-            pd.DataFrame(
-                {f"distance, {side} x {side}": distance_in_memory(side) for side in (1000, 8192)}
-            ),
-            3,
-        )
+        show(pd.DataFrame({f"distance, {side} x {side}": distance_in_memory(side) for side in (1000, 8192)}), 3)

@@ -78,15 +78,11 @@ def _fields(rows: np.ndarray, columns: np.ndarray, size: int, seed: int) -> list
     y, x = (np.float32(axis / size - 0.5) for axis in (rows, columns))
     inland = 0.12 * noise(size / 6, 10) + 0.02 * noise(size / 40, 11) - y[:, None] ** 2 - x**2
     town = noise(30, 12) + 0.3 * noise(7, 13) + 0.15 * noise(2, 14)
-    town += 0.5 * _field(rows, columns, "density", seed) - 0.5 * _field(
-        rows, columns, "to_roads", seed
-    )
+    town += 0.5 * _field(rows, columns, "density", seed) - 0.5 * _field(rows, columns, "to_roads", seed)
     return [inland, noise(90, 15), town]
 
 
-def _maps(
-    rows: np.ndarray, columns: np.ndarray, size: int, seed: int, levels: tuple[float, ...]
-) -> np.ndarray:
+def _maps(rows: np.ndarray, columns: np.ndarray, size: int, seed: int, levels: tuple[float, ...]) -> np.ndarray:
     inland, wet, town = _fields(rows, columns, size, seed)
     maps = np.full((2, *town.shape), OPEN, np.uint8)
     for state, level in zip(maps, levels[2:], strict=True):
@@ -122,13 +118,7 @@ def province(size: int, seed: int = 0) -> xr.Dataset:
         name: (
             ("y", "x"),
             da.blockwise(
-                partial(_driver, name=name, seed=seed),
-                "yx",
-                axis,
-                "y",
-                axis,
-                "x",
-                meta=np.empty((0, 0), dtype),
+                partial(_driver, name=name, seed=seed), "yx", axis, "y", axis, "x", meta=np.empty((0, 0), dtype)
             ),
         )
         for name, (dtype, _, _) in DRIVERS.items()
@@ -139,6 +129,4 @@ def province(size: int, seed: int = 0) -> xr.Dataset:
         {"year": [2010, 2020], "y": 3_400_000 - centres, "x": 500_000 + centres},
         {"title": "Synthetic province", "source": f"Synthetic data, seed {seed}"},
     ).rio.write_crs(32649)
-    return xurban.UrbanAccessor(ds).configure(
-        classes=CLASSES, urban="urban", frozen="water", nodata=OUTSIDE
-    )
+    return xurban.UrbanAccessor(ds).configure(classes=CLASSES, urban="urban", frozen="water", nodata=OUTSIDE)

@@ -33,6 +33,4 @@ if __name__ == "__main__":
         rate("dense", arguments.side, arguments.device),
         rate("window", arguments.side // 4, arguments.device),
     )
-    show(
-        pd.Series({"dense, M cells/s": dense, "window, M cells/s": window, "ratio": dense / window})
-    )
+    show(pd.Series({"dense, M cells/s": dense, "window, M cells/s": window, "ratio": dense / window}))

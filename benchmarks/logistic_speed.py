@@ -28,10 +28,7 @@ def suitability(ds: xr.Dataset, model: FittedModel) -> np.ndarray | da.Array:
         term = ds[scale.driver].data * weight
         term += logit
         logit = term
-    logit -= sum(
-        c * s.low / (s.high - s.low)
-        for s, c in zip(model.scales, model.arrays["coefficients"], strict=True)
-    )
+    logit -= sum(c * s.low / (s.high - s.low) for s, c in zip(model.scales, model.arrays["coefficients"], strict=True))
     return 1 / (1 + np.exp(-logit))
 
 
@@ -49,9 +46,7 @@ def numpy_loop(ds: xr.Dataset, model: FittedModel, quotas: np.ndarray) -> list[n
         state = maps[-1].copy()
         neighbours = urban_neighbours(state)
         cells = np.flatnonzero((neighbours > 0) & (state == OPEN))
-        factor = 1 + rng.standard_exponential(cells.size, np.float32) ** np.float32(
-            model.model.alpha
-        )
+        factor = 1 + rng.standard_exponential(cells.size, np.float32) ** np.float32(model.model.alpha)
         scores = suitable[cells] * neighbours.ravel()[cells] * factor
         state.ravel()[cells[np.argpartition(scores, -quota)[-quota:]]] = URBAN
         maps.append(state)
@@ -66,9 +61,7 @@ def overlap_and_topk(ds: xr.Dataset, model: FittedModel, quotas: np.ndarray) -> 
         state = maps[-1]
         neighbours = state.map_overlap(urban_neighbours, depth=1, boundary=OPEN, dtype=np.uint8)
         draws = rng.standard_exponential(state.shape, chunks=state.chunks, dtype=np.float32)
-        scores = (
-            suitable * (neighbours * (state == OPEN)) * (1 + draws ** np.float32(model.model.alpha))
-        ).persist()
+        scores = (suitable * (neighbours * (state == OPEN)) * (1 + draws ** np.float32(model.model.alpha))).persist()
         flat = da.concatenate([block.ravel() for block in scores.blocks.ravel()])
         maps.append(da.where(scores >= flat.topk(quota)[-1], np.uint8(URBAN), state).persist())
     return maps
@@ -80,31 +73,19 @@ def compare(size: int) -> pd.Series:
     model = chunked.urban.fit("logistic")
     first, sim = timed(lambda: chunked.urban.simulate(model, end=2020 + STEPS).persist())
     quotas = np.diff((sim.landuse == URBAN).sum(["y", "x"]))
-    print(
-        f"{size} x {size}: {quotas.sum():,} cells convert; first call, with any compiling, {first:.2f} s"
-    )
+    print(f"{size} x {size}: {quotas.sum():,} cells convert; first call, with any compiling, {first:.2f} s")
     seconds = race(
         {
-            "simulate().persist()": lambda: chunked.urban.simulate(
-                model, end=2020 + STEPS
-            ).persist(),
-            "simulate().compute()": lambda: chunked.urban.simulate(
-                model, end=2020 + STEPS
-            ).compute(),
-            "the same from NumPy arrays": lambda: loaded.urban.simulate(
-                model, end=2020 + STEPS
-            ).compute(),
+            "simulate().persist()": lambda: chunked.urban.simulate(model, end=2020 + STEPS).persist(),
+            "simulate().compute()": lambda: chunked.urban.simulate(model, end=2020 + STEPS).compute(),
+            "the same from NumPy arrays": lambda: loaded.urban.simulate(model, end=2020 + STEPS).compute(),
             "NumPy loop": lambda: numpy_loop(loaded, model, quotas),
         },
         rounds=5,
     )
     seconds["map_overlap + topk"] = timed(lambda: overlap_and_topk(chunked, model, quotas))[0]
-    ours, theirs = (
-        maps[-1] > maps[0] for maps in (sim.landuse.to_numpy(), numpy_loop(loaded, model, quotas))
-    )
-    print(
-        f"the NumPy loop, with draws of its own, converts {(ours & theirs).sum() / ours.sum():.0%} of the same cells"
-    )
+    ours, theirs = (maps[-1] > maps[0] for maps in (sim.landuse.to_numpy(), numpy_loop(loaded, model, quotas)))
+    print(f"the NumPy loop, with draws of its own, converts {(ours & theirs).sum() / ours.sum():.0%} of the same cells")
     return seconds
 
 
@@ -115,11 +96,5 @@ if __name__ == "__main__":
     announce(__doc__)
     for size in sizes:
         seconds = compare(size)
-        ratios = {
-            f"x {name}": seconds[name] / seconds for name in ("NumPy loop", "map_overlap + topk")
-        }
-        show(
-            pd.DataFrame(
-                {"seconds": seconds, "M cell-steps/s": size**2 * STEPS / seconds / 1e6, **ratios}
-            )
-        )
+        ratios = {f"x {name}": seconds[name] / seconds for name in ("NumPy loop", "map_overlap + topk")}
+        show(pd.DataFrame({"seconds": seconds, "M cell-steps/s": size**2 * STEPS / seconds / 1e6, **ratios}))

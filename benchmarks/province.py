@@ -21,15 +21,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from cluster import (
-    FOLDER,
-    FULL_SIDE,
-    TENTH_SIDE,
-    peak_gigabytes,
-    stored_province,
-    worker_peak,
-    workers,
-)
+from cluster import FOLDER, FULL_SIDE, TENTH_SIDE, peak_gigabytes, stored_province, worker_peak, workers
 from generated import province
 from timing import announce, show, timed
 
@@ -53,9 +45,7 @@ def fitted(ds: xr.Dataset, name: str) -> tuple[FittedModel, dict[str, float]]:
         return model, {"fit s": seconds, "fit: worker GB": worker_peak(client)}
 
 
-def run(
-    ds: xr.Dataset, model: FittedModel, steps: int = 20, count: int = 2
-) -> tuple[dict[str, float], np.ndarray]:
+def run(ds: xr.Dataset, model: FittedModel, steps: int = 20, count: int = 2) -> tuple[dict[str, float], np.ndarray]:
     """A run's figures, and the seconds of each step after the first."""
     with workers(count) as client:
         for part, years in [(province(600).chunk(160), 2), (ds, steps)]:
@@ -92,11 +82,7 @@ def size() -> None:
         sim = xurban.open_zarr(RUN)
         evaluating, _ = timed(lambda: sim.urban.evaluate(sim))
         exporting, _ = timed(lambda: sim.urban.to_geotiff(FOLDER / "map.tif", overwrite=True))
-        figures = {
-            "evaluate s": evaluating,
-            "export s": exporting,
-            "worker GB": worker_peak(client),
-        }
+        figures = {"evaluate s": evaluating, "export s": exporting, "worker GB": worker_peak(client)}
         show(pd.Series(figures | {"client GB": peak_gigabytes()}), 2)
 
 
@@ -106,12 +92,7 @@ def one_and_two_workers() -> None:
         ds = stored_province(FULL_SIDE if name == "logistic" or FULL else TENTH_SIDE)
         model, _ = fitted(ds, name)
         one, two = (run(ds, model, count=count)[0]["run s"] for count in (1, 2))
-        table[name] = {
-            "side": ds.sizes["x"],
-            "one worker s": one,
-            "two workers s": two,
-            "ratio": one / two,
-        }
+        table[name] = {"side": ds.sizes["x"], "one worker s": one, "two workers s": two, "ratio": one / two}
     show(pd.DataFrame(table), 2)
 
 
@@ -132,9 +113,7 @@ def billion() -> None:
 
 if __name__ == "__main__":
     parts = {"size": size, "workers": one_and_two_workers, "long": long, "billion": billion}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--models", nargs="+", default=["logistic", "seaf"])
     parser.add_argument("--full", action="store_true", help="workers: seaf on the large grid too")

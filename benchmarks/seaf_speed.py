@@ -18,9 +18,7 @@ import xurban
 
 
 def measure(convolution: str) -> dict[str, float]:
-    model = ds.urban.fit(
-        "seaf", start=2000, end=2010, convolution=convolution, epochs=2, device="cpu"
-    )
+    model = ds.urban.fit("seaf", start=2000, end=2010, convolution=convolution, epochs=2, device="cpu")
 
     def simulate() -> object:
         return ds.urban.simulate(model, start=2010, end=2020, device="cpu").persist()
@@ -30,11 +28,7 @@ def measure(convolution: str) -> dict[str, float]:
     plain = EveryWindow(ds, model, 2010)
     cells = np.flatnonzero(plain.state == NON_URBAN)[:20_000]
     batch = race(
-        {
-            size: partial(plain.logits, plain.state, cells, size)
-            for size in (128, 256, 512, 1024, 4096)
-        },
-        3,
+        {size: partial(plain.logits, plain.state, cells, size) for size in (128, 256, 512, 1024, 4096)}, 3
     ).idxmin()
     return {
         "first call": first,

@@ -20,9 +20,7 @@ if __name__ == "__main__":
         for seed in range(3):
             model = ds.urban.fit("seaf", end=2005, convolution=form, seed=seed)
             for noise in (False, True):
-                sim = ds.urban.simulate(
-                    model, start=2005, end=2010, steps=1, noise=noise, seed=seed
-                )
+                sim = ds.urban.simulate(model, start=2005, end=2010, steps=1, noise=noise, seed=seed)
                 scores[noise, form, seed] = ds.urban.evaluate(sim)[["fom", "mei"]]
     table = pd.DataFrame(scores).T.rename_axis(["noise", "form", "seed"]).sort_index()
     show(table, 4)

@@ -30,21 +30,15 @@ if __name__ == "__main__":
     announce(__doc__)
     ds = xurban.tutorial.open_dataset("wuhan").sel(year=[2000, 2010, 2020])
     ds = ds.sel({dim: [2000, 2010] for dim in ds.dims if dim.endswith("_year")}).persist()
-    first, _ = timed(
-        lambda: ds.urban.fit("seaf", end=2010, epochs=1, max_samples=100, device="cpu")
-    )
+    first, _ = timed(lambda: ds.urban.fit("seaf", end=2010, epochs=1, max_samples=100, device="cpu"))
     print(f"first fit: {first:.1f} s")
     fits, scores = {}, {}
     for name, (arguments, runs) in CASES.items():
         for seed in SEEDS:
-            seconds, model = timed(
-                partial(ds.urban.fit, end=2010, seed=seed, device="cpu", **arguments)
-            )
+            seconds, model = timed(partial(ds.urban.fit, end=2010, seed=seed, device="cpu", **arguments))
             fits[name, seed] = {"seconds": seconds, "epochs": len(model.arrays.get("losses", ()))}
             for steps, noise in runs:
-                sim = ds.urban.simulate(
-                    model, start=2010, end=2020, steps=steps, noise=noise, seed=seed
-                ).persist()
+                sim = ds.urban.simulate(model, start=2010, end=2020, steps=steps, noise=noise, seed=seed).persist()
                 urban = (sim.landuse == URBAN).sum(["y", "x"]).to_numpy()
                 scores[name, steps, noise, seed] = {"new cells": urban[-1] - urban[0]} | dict(
                     ds.urban.evaluate(sim)[["fom", "overall_accuracy", "mei"]]
@@ -52,8 +46,6 @@ if __name__ == "__main__":
     show(pd.DataFrame(fits).T, 2)
     show(pd.DataFrame(fits).T.groupby(level=0).mean(), 2)
     by_run = (
-        pd.DataFrame(scores)
-        .T.rename_axis(["model", "steps", "noise", "seed"])
-        .groupby(["steps", "noise", "model"])
+        pd.DataFrame(scores).T.rename_axis(["model", "steps", "noise", "seed"]).groupby(["steps", "noise", "model"])
     )
     show(by_run.mean().assign(lowest=by_run.fom.min(), highest=by_run.fom.max()), 4)

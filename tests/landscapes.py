@@ -40,18 +40,14 @@ def raster(values, transform=CORNER, crs=CRS, **attrs):
     values = np.asarray(values)
     y = transform.f + transform.e * (np.arange(values.shape[0]) + 0.5)
     x = transform.c + transform.a * (np.arange(values.shape[1]) + 0.5)
-    array = xr.DataArray(values, {"y": y, "x": x}, ("y", "x"), attrs=attrs).rio.write_transform(
-        transform
-    )
+    array = xr.DataArray(values, {"y": y, "x": x}, ("y", "x"), attrs=attrs).rio.write_transform(transform)
     return array.rio.write_crs(crs) if crs else array
 
 
 def write(path, values, transform=CORNER, crs=CRS, nodata=None, driver="GTiff", **options):
     bands = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
     count, height, width = bands.shape
-    with rasterio.open(
-        path, "w", driver, width, height, count, crs, transform, bands.dtype, nodata, **options
-    ) as file:
+    with rasterio.open(path, "w", driver, width, height, count, crs, transform, bands.dtype, nodata, **options) as file:
         file.write(bands)
     return path
 
@@ -85,11 +81,7 @@ def landscape(shape=(60, 70), seed=0, chunks=None):
 
 def opened(maps, drivers=None, chunks=None, **options):
     def located(given):
-        return (
-            {key: located(part) for key, part in given.items()}
-            if isinstance(given, dict)
-            else raster(given)
-        )
+        return {key: located(part) for key, part in given.items()} if isinstance(given, dict) else raster(given)
 
     return xurban.open_landscape(
         located(maps), located(drivers or {}), **LEGEND | options, nodata=NODATA, chunks=chunks

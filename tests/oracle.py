@@ -23,9 +23,7 @@ def step(state, origins, targets, scores, suitability, counts, alpha, seed, numb
         u = (hashes % np.uint64(65536) + 0.5) / 65536
         noisy = np.float32(scores[t].flat[cells]) * np.float32(1 + (-np.log(u)) ** alpha)
         value = np.where(noisy > 0, noisy, suitability[t].flat[cells])
-        moves += zip(
-            noisy > 0, value, hashes >> np.uint64(33), -cells, [-t] * cells.size, strict=True
-        )
+        moves += zip(noisy > 0, value, hashes >> np.uint64(33), -cells, [-t] * cells.size, strict=True)
     result, room, taken = state.copy(), counts.copy(), set()
     for *_, cell, t in sorted(moves, reverse=True):
         if cell not in taken and room[origins.flat[-cell], -t] > 0:

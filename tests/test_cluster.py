@@ -33,9 +33,7 @@ def wait_for(condition, seconds=120):
 
 
 def started(stack, *arguments, **options):
-    process = stack.enter_context(
-        subprocess.Popen([sys.executable, *map(str, arguments)], **options)
-    )
+    process = stack.enter_context(subprocess.Popen([sys.executable, *map(str, arguments)], **options))
     stack.callback(process.kill)
     return process
 
@@ -97,16 +95,9 @@ def test_the_example_job_runs_on_a_cluster_through_s3_and_extends(cluster, bucke
     ds = landscape(chunks=32)
     ds.urban.to_zarr(f"{bucket}/job/in.zarr")
     for end in (2011, 2013):
-        job = [
-            EXAMPLES / "cluster_job.py",
-            f"{bucket}/job/in.zarr",
-            f"{bucket}/job/out.zarr",
-            str(end),
-        ]
+        job = [EXAMPLES / "cluster_job.py", f"{bucket}/job/in.zarr", f"{bucket}/job/out.zarr", str(end)]
         subprocess.run(
-            [sys.executable, *job, "--model", "logistic", "--scheduler", cluster[0]],
-            cwd=tmp_path,
-            check=True,
+            [sys.executable, *job, "--model", "logistic", "--scheduler", cluster[0]], cwd=tmp_path, check=True
         )
     expected = ds.urban.simulate(end=2013)
     xr.testing.assert_identical(xurban.open_zarr(f"{bucket}/job/out.zarr"), expected)
@@ -135,12 +126,7 @@ def test_a_client_killed_at_random_moments_ends_in_the_same_map(tmp_path):
     ds.urban.to_zarr(tmp_path / "in.zarr")
     script = "import sys, xurban; xurban.open_zarr(sys.argv[1]).urban.simulate(end=2050, store=sys.argv[2])"
     rng = np.random.default_rng(0)
-    for sign in [
-        "checkpoint",
-        "checkpoint/static-0",
-        "checkpoint/changes/1",
-        "checkpoint/changes/12",
-    ]:
+    for sign in ["checkpoint", "checkpoint/static-0", "checkpoint/changes/1", "checkpoint/changes/12"]:
         with ExitStack() as stack:
             process = started(stack, "-c", script, tmp_path / "in.zarr", store)
             wait_for((store / sign).exists)

@@ -8,19 +8,7 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from landscapes import (
-    CLASSES,
-    FARM,
-    FOREST,
-    NODATA,
-    URBAN,
-    arrays,
-    chunkings,
-    gains,
-    landscape,
-    opened,
-    shapes,
-)
+from landscapes import CLASSES, FARM, FOREST, NODATA, URBAN, arrays, chunkings, gains, landscape, opened, shapes
 from scipy import ndimage
 
 import xurban
@@ -38,9 +26,7 @@ TARGETS = [URBAN, FOREST, FARM]
 
 
 def neighbours(state, code, halo):
-    return ndimage.convolve(
-        np.int32(state == code), np.ones((2 * halo + 1,) * 2, int), mode="constant"
-    )
+    return ndimage.convolve(np.int32(state == code), np.ones((2 * halo + 1,) * 2, int), mode="constant")
 
 
 @dataclass
@@ -71,38 +57,24 @@ def case(shape, chunks, seed, halo, many, zone_count, alpha, appetite):
     ds = landscape(shape, seed)
     state, targets = ds.landuse.to_numpy()[0], TARGETS if many else TARGETS[:1]
     layers = {("x", date): rng.integers(-1, 3, shape) for date in (0, 2)}
-    closed, zones = (
-        rng.random(shape) < 0.1,
-        rng.integers(-1, zone_count, (4, 4)).repeat(20, 0).repeat(20, 1),
-    )
+    closed, zones = (rng.random(shape) < 0.1, rng.integers(-1, zone_count, (4, 4)).repeat(20, 0).repeat(20, 1))
     zones = zones[: shape[0], : shape[1]]
     groups = np.full(256, -1, np.int16)
     groups[[FARM, FOREST]] = [0, int(many)]
     maps, steps = [state], []
     for number in range(4):
         key, now = ("x", number // 2 * 2), maps[-1]
-        origins = np.where(
-            closed | (zones < 0) | (groups[now] < 0), -1, zones * (1 + many) + groups[now]
-        )
+        origins = np.where(closed | (zones < 0) | (groups[now] < 0), -1, zones * (1 + many) + groups[now])
         room = np.bincount(origins[origins >= 0], minlength=zone_count * (1 + many))
-        counts = np.int64(
-            room[:, None] * appetite * rng.random((room.size, len(targets))) / len(targets)
-        )
+        counts = np.int64(room[:, None] * appetite * rng.random((room.size, len(targets))) / len(targets))
         suitability = [layers[key] - t for t in range(len(targets))]
-        scores = [
-            neighbours(now, code, halo) * np.abs(own)
-            for code, own in zip(targets, suitability, strict=True)
-        ]
-        maps.append(
-            oracle.step(now, origins, targets, scores, suitability, counts, alpha, seed, number)
-        )
+        scores = [neighbours(now, code, halo) * np.abs(own) for code, own in zip(targets, suitability, strict=True)]
+        maps.append(oracle.step(now, origins, targets, scores, suitability, counts, alpha, seed, number))
         steps.append(Step(counts, (key,)))
     rule = WholeNumberRule(halo, targets, np.uint8(targets) if seed % 2 else None)
     setup = Setup(rule, groups, np.uint8(targets), random_factors(alpha, True), seed, shape[1], "")
     blocks = Blocks.like(da.empty(shape, chunks=chunks), halo)
-    plan = Plan(
-        setup, legend_of(ds), blocks, tuple(blocks), state, closed, zones, layers, tuple(steps), 1
-    )
+    plan = Plan(setup, legend_of(ds), blocks, tuple(blocks), state, closed, zones, layers, tuple(steps), 1)
     return ds, plan, np.array(maps)
 
 
@@ -127,16 +99,11 @@ def test_lazy_run_equals_the_oracle_for_many_classes_and_zones(drawn):
 
 @settings(max_examples=15)
 @given(cases, st.sampled_from([1, 2]))
-def test_stored_run_equals_the_oracle_for_many_classes_and_zones(
-    tmp_path_factory, drawn, steps_a_map
-):
+def test_stored_run_equals_the_oracle_for_many_classes_and_zones(tmp_path_factory, drawn, steps_a_map):
     ds, plan, expected = case(*drawn)
     expected = expected[::steps_a_map]
     layout = assemble(
-        da.empty_like(expected, chunks=(1, *plan.blocks.chunks)),
-        range(len(expected)),
-        plan.legend,
-        Grid.of(ds),
+        da.empty_like(expected, chunks=(1, *plan.blocks.chunks)), range(len(expected)), plan.legend, Grid.of(ds)
     )
     folder = Folder.at(tmp_path_factory.mktemp("run"))
     stored = stored_run(replace(plan, steps_a_map=steps_a_map), layout, {}, folder, False, False)
@@ -152,19 +119,14 @@ def test_logistic_equals_the_oracle_through_the_public_call(window, total):
     demand = {2014: {"urban": (state == URBAN).sum() + total}}
     sim = ds.urban.simulate(model, end=2014, demand=demand, seed=5).compute()
     for number, quota in enumerate(np.diff(gains(sim))):
-        layers = {
-            "height": drivers["height"],
-            "access": drivers["access"][2012 if number >= 2 else 2000],
-        }
+        layers = {"height": drivers["height"], "access": drivers["access"][2012 if number >= 2 else 2000]}
         logit = model.arrays["intercept"].astype(float)
         for scale, weight in zip(model.scales, model.arrays["coefficients"], strict=True):
             known = np.nan_to_num(layers[scale.driver], nan=scale.mean)
             logit = logit + weight * np.clip((known - scale.low) / (scale.high - scale.low), 0, 1)
         scores = neighbours(state, URBAN, window // 2) / (window**2 - 1) / (1 + np.exp(-logit))
         origins = np.isin(state, [FARM, FOREST]) - 1
-        state = oracle.step(
-            state, origins, [URBAN], [scores], [logit], np.array([[quota]]), 0.7, 5, number
-        )
+        state = oracle.step(state, origins, [URBAN], [scores], [logit], np.array([[quota]]), 0.7, 5, number)
         np.testing.assert_array_equal(sim.landuse[number + 1], state)
 
 
@@ -173,9 +135,7 @@ def test_ties_scatter_and_draw_no_stripes():
     after = before.copy()
     after[0, :40] = URBAN
     ds = opened({2000: before, 2010: after})
-    sim = ds.urban.simulate(
-        ds.urban.fit(), start=2000, end=2001, demand={2001: {"urban": 1024}}, noise=False
-    )
+    sim = ds.urban.simulate(ds.urban.fit(), start=2000, end=2001, demand={2001: {"urban": 1024}}, noise=False)
     quarters = (sim.landuse[-1].to_numpy() == URBAN).reshape(2, 32, 2, 32).sum((1, 3))
     assert np.abs(quarters - 256).max() < 50
 
@@ -218,6 +178,4 @@ def test_any_codes_give_the_same_city(codes):
     )
     sim = other.urban.simulate(end=2013).landuse
     expected = opened(maps, drivers).urban.simulate(end=2013).landuse
-    np.testing.assert_array_equal(
-        sim, np.vectorize((recode | {NODATA: sim.nodata}).get)(expected.to_numpy())
-    )
+    np.testing.assert_array_equal(sim, np.vectorize((recode | {NODATA: sim.nodata}).get)(expected.to_numpy()))

@@ -4,19 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from landscapes import (
-    FARM,
-    FOREST,
-    NODATA,
-    URBAN,
-    WATER,
-    chunkings,
-    fitted,
-    landscape,
-    raster,
-    shapes,
-    write,
-)
+from landscapes import FARM, FOREST, NODATA, URBAN, WATER, chunkings, fitted, landscape, raster, shapes, write
 from scipy import ndimage
 from sklearn.metrics import accuracy_score, cohen_kappa_score
 
@@ -31,14 +19,7 @@ def test_components_of_a_worked_case():
     parts = ["hits", "wrong_hits", "misses", "false_alarms", "null_successes", "fom"]
     assert compare(initial, observed, simulated)[parts].tolist() == [1, 2, 2, 1, 2, 1 / 6]
     assert compare(initial, observed, simulated, urban=3)[parts].tolist() == [1, 0, 3, 2, 2, 1 / 6]
-    assert compare(initial, observed, simulated, urban=3, frozen=2)[parts].tolist() == [
-        1,
-        0,
-        2,
-        2,
-        3,
-        1 / 5,
-    ]
+    assert compare(initial, observed, simulated, urban=3, frozen=2)[parts].tolist() == [1, 0, 2, 2, 3, 1 / 5]
 
 
 @given(shapes, chunkings, st.sampled_from([[0, 1, 2], [-5, 0, 300, 70_000], [1.0, 2.0, np.nan]]))
@@ -51,15 +32,9 @@ def test_kappas_equal_their_definitions(shape, chunks, codes):
     o, a, s = maps[:, mask & ~np.isnan(maps).any(0)]
     assert scores["overall_accuracy"] == pytest.approx(accuracy_score(a, s))
     assert scores["kappa"] == pytest.approx(cohen_kappa_score(a, s))
-    chance = sum(
-        (o == j).mean() * (a[o == j] == i).mean() * (s[o == j] == i).mean()
-        for i in set(a)
-        for j in set(o)
-    )
+    chance = sum((o == j).mean() * (a[o == j] == i).mean() * (s[o == j] == i).mean() for i in set(a) for j in set(o))
     assert scores["kappa_simulation"] == pytest.approx(((a == s).mean() - chance) / (1 - chance))
-    assert scores["kappa_transition"] * scores["kappa_transloc"] == pytest.approx(
-        scores["kappa_simulation"]
-    )
+    assert scores["kappa_transition"] * scores["kappa_transloc"] == pytest.approx(scores["kappa_simulation"])
 
 
 def test_undefined_ratios_are_nan():
@@ -79,21 +54,9 @@ def test_expansion_equals_a_dilation_of_each_patch(shape, chunks, buffer, growth
     labels, count = ndimage.label(after != before, np.ones((3, 3)))
     expected = []
     for patch in (labels == label for label in range(1, count + 1)):
-        ring = (
-            ndimage.maximum_filter(patch, 2 * buffer + 1, mode="constant")
-            & ~patch
-            & (before != NODATA)
-        )
-        expected.append(
-            [
-                patch.sum(),
-                100 * (before[ring] == URBAN).sum() / max(ring.sum(), 1),
-                *np.argwhere(patch)[0],
-            ]
-        )
-    maps = [
-        raster(layer, nodata=NODATA).chunk(y=chunks[0], x=chunks[1]) for layer in (before, after)
-    ]
+        ring = ndimage.maximum_filter(patch, 2 * buffer + 1, mode="constant") & ~patch & (before != NODATA)
+        expected.append([patch.sum(), 100 * (before[ring] == URBAN).sum() / max(ring.sum(), 1), *np.argwhere(patch)[0]])
+    maps = [raster(layer, nodata=NODATA).chunk(y=chunks[0], x=chunks[1]) for layer in (before, after)]
     table = expansion(*maps, urban=URBAN, buffer=buffer)
     np.testing.assert_allclose(table[["cells", "lei", "row", "column"]], expected)
     assert table["type"].tolist() == [
@@ -117,10 +80,7 @@ def test_evaluate_agrees_with_the_metrics_on_files(tmp_path):
 
 def test_evaluate_within_a_mask():
     ds = landscape()
-    sim, could = (
-        ds.urban.simulate(fitted(), start=2005, end=2010),
-        ds.landuse[1].isin([FARM, FOREST]),
-    )
+    sim, could = (ds.urban.simulate(fitted(), start=2005, end=2010), ds.landuse[1].isin([FARM, FOREST]))
     whole, masked = ds.urban.evaluate(sim), ds.urban.evaluate(sim, mask=could)
     assert masked["fom"] == whole["fom"]
     assert masked["overall_accuracy"] < whole["overall_accuracy"]
@@ -130,6 +90,8 @@ def test_bad_input_names_the_cause():
     ds = landscape()
     with pytest.raises(xurban.InputError, match="no map of 2012 to score against"):
         ds.urban.evaluate(ds.urban.simulate(fitted(), end=2012))
+    with pytest.raises(xurban.InputError, match="swapped"):
+        ds.urban.simulate(fitted(), start=2005, end=2010).urban.evaluate(ds)
     with pytest.raises(xurban.InputError, match="not on the grid"):
         ds.urban.evaluate(ds.isel(x=slice(1, None)))
     with pytest.raises(xurban.InputError, match="simulated is a continuous raster"):

@@ -5,18 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import safetensors.numpy
-from landscapes import (
-    FARM,
-    FOREST,
-    URBAN,
-    arrays,
-    every_model,
-    fitted,
-    gains,
-    landscape,
-    opened,
-    same_maps,
-)
+from landscapes import FARM, FOREST, URBAN, arrays, every_model, fitted, gains, landscape, opened, same_maps
 
 import xurban
 from xurban.models import SEAF, Logistic
@@ -71,16 +60,13 @@ def test_logistic_recovers_planted_coefficients_and_probabilities():
     chance = 1 / (1 + np.exp(4 - 3 * a + 2 * b - 1.5 * (soil == 20)))
     before = np.full((500, 500), FARM, np.uint8)
     maps = {2000: before, 2010: np.where(rng.random((500, 500)) < chance, URBAN, before)}
-    ds = opened(
-        maps, {"a": 100 * a, "b": b, "flat": np.ones((500, 500)), "soil": soil}, categorical="soil"
-    )
+    ds = opened(maps, {"a": 100 * a, "b": b, "flat": np.ones((500, 500)), "soil": soil}, categorical="soil")
     model = ds.urban.fit("logistic", sample_rate=1)
     found = dict(zip(model.features, model.arrays["coefficients"], strict=True))
     assert [found["a"], found["b"], found["flat"]] == pytest.approx([3, -2, 0], abs=0.1)
-    assert [
-        found["soil=20"] - found["soil=10"],
-        found["soil=30"] - found["soil=10"],
-    ] == pytest.approx([1.5, 0], abs=0.1)
+    assert [found["soil=20"] - found["soil=10"], found["soil=30"] - found["soil=10"]] == pytest.approx(
+        [1.5, 0], abs=0.1
+    )
     assert model.arrays["intercept"][0] + found["soil=10"] == pytest.approx(-4, abs=0.1)
 
 
@@ -96,10 +82,7 @@ def test_the_sample_is_systematic_balanced_and_five_per_cent():
         assert stratum[own].all()
         assert np.ptp(np.diff(stratum.cumsum().reshape(260, 260)[own])) <= 1
     padded = np.pad(maps[2000], 4)
-    windows = [
-        padded[row : row + 9, column : column + 9] == URBAN
-        for row, column in zip(rows, columns, strict=True)
-    ]
+    windows = [padded[row : row + 9, column : column + 9] == URBAN for row, column in zip(rows, columns, strict=True)]
     np.testing.assert_array_equal(samples.roles == 2, windows)
     assert (samples.features.min(), samples.features.max()) == (0, 1)
 
@@ -108,11 +91,7 @@ def test_the_sample_is_systematic_balanced_and_five_per_cent():
 def test_a_saved_model_gives_the_same_map(model, tmp_path):
     fitted(model).save(tmp_path / "model")
     loaded = xurban.load_model(tmp_path / "model")
-    assert (loaded.model, loaded.digest, repr(loaded)) == (
-        model,
-        fitted(model).digest,
-        repr(fitted(model)),
-    )
+    assert (loaded.model, loaded.digest, repr(loaded)) == (model, fitted(model).digest, repr(fitted(model)))
     same_maps(*(landscape().urban.simulate(each, end=2013) for each in (loaded, fitted(model))))
 
 
@@ -163,9 +142,7 @@ def test_scores_that_cannot_be_ranked_are_refused():
             return np.full(rows.size, np.nan)
 
     with pytest.raises(xurban.InputError, match="score of nan"):
-        landscape().urban.simulate(
-            replace(fitted(), model=Broken(), scales=fitted().scales[:1]), end=2011
-        ).compute()
+        landscape().urban.simulate(replace(fitted(), model=Broken(), scales=fitted().scales[:1]), end=2011).compute()
 
 
 @pytest.mark.parametrize(
@@ -200,3 +177,11 @@ def test_data_that_teach_nothing_name_the_cause():
         opened(maps, {"void": np.full((60, 70), np.nan)}).urban.fit()
     with pytest.raises(xurban.InputError, match="limit is 256"):
         opened(maps, {"id": np.arange(4200).reshape(60, 70)}, categorical="id").urban.fit()
+
+
+@every_model
+def test_numpy_integers_are_options_like_any_other(model):
+    small = {name: np.uint8(value) for name, value in vars(model).items() if type(value) is int and value < 256}
+    learned = landscape().urban.fit(replace(model, **small), device="cpu")
+    assert learned.digest == fitted(model).digest
+    same_maps(*(landscape().urban.simulate(each, end=2012) for each in (learned, fitted(model))))

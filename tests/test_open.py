@@ -55,9 +55,7 @@ def with_mask_band(path):
 
 
 def converted(path, driver):
-    rasterio.shutil.copy(
-        write(path.with_name("source.tif"), MAP, nodata=NODATA), path, driver=driver
-    )
+    rasterio.shutil.copy(write(path.with_name("source.tif"), MAP, nodata=NODATA), path, driver=driver)
     return path
 
 
@@ -66,20 +64,15 @@ def in_zarr(path):
     return path
 
 
+def in_netcdf(path, layer, engine="h5netcdf"):
+    layer.astype(np.int16).to_dataset(name="lu").to_netcdf(path, engine=engine)
+    return path
+
+
 def tiles(folder):
     return [
-        write(
-            folder / "east.tif",
-            marked(-1, np.int16)[:, 30:],
-            CORNER @ Affine.translation(30, 0),
-            nodata=-1,
-        ),
-        write(
-            folder / "south-west.tif",
-            MAP[25:, :40],
-            CORNER @ Affine.translation(0, 25),
-            nodata=NODATA,
-        ),
+        write(folder / "east.tif", marked(-1, np.int16)[:, 30:], CORNER @ Affine.translation(30, 0), nodata=-1),
+        write(folder / "south-west.tif", MAP[25:, :40], CORNER @ Affine.translation(0, 25), nodata=NODATA),
         CLEAN[:25, :30],
     ]
 
@@ -96,12 +89,14 @@ FORMS = {
     "no CRS": lambda folder: write(folder / "a.tif", MAP, crs=None, nodata=NODATA),
     "picture": lambda folder: write(folder / "a.png", MAP, None, None, NODATA, "PNG"),
     "NetCDF": lambda folder: converted(folder / "a.nc", "netCDF"),
+    "sorted NetCDF": lambda folder: in_netcdf(folder / "a.nc", CLEAN.sortby("y").T),
+    "sliced NetCDF 3": lambda folder: in_netcdf(
+        folder / "a.nc", raster(np.pad(MAP, 5), CORNER @ Affine.translation(-5, -5), nodata=NODATA)[5:-5, 5:-5], "scipy"
+    ),
     "ASCII grid": lambda folder: converted(folder / "a.asc", "AAIGrid"),
     "Zarr": lambda folder: in_zarr(folder / "a.zarr"),
     "tiles": tiles,
-    "rioxarray": lambda folder: rioxarray.open_rasterio(
-        write(folder / "a.tif", MAP, nodata=NODATA), masked=True
-    ),
+    "rioxarray": lambda folder: rioxarray.open_rasterio(write(folder / "a.tif", MAP, nodata=NODATA), masked=True),
     "transposed": lambda _: CLEAN.T.chunk(11),
     "masked array": lambda _: np.ma.masked_equal(MAP, NODATA),
 }
@@ -122,15 +117,10 @@ def test_a_landscape_is_plain_lazy_and_described():
         raise AssertionError("read too early")
 
     lazy = CLEAN.copy(data=da.from_array(MAP).map_blocks(unreadable, meta=MAP))
-    ds = open_landscape(
-        {2010: lazy, 2000: lazy}, {"people": {2005: lazy, 1995: lazy}, "dem": lazy}, **LEGEND
-    )
+    ds = open_landscape({2010: lazy, 2000: lazy}, {"people": {2005: lazy, 1995: lazy}, "dem": lazy}, **LEGEND)
     assert (ds.year.values.tolist(), ds.people_year.values.tolist()) == ([2000, 2010], [1995, 2005])
     assert (ds.landuse.dims, ds.people.dims) == (("year", "y", "x"), ("people_year", "y", "x"))
-    assert (ds.landuse.flag_values, ds.landuse.flag_meanings) == (
-        [1, 2, 3, 7],
-        "farm water forest urban",
-    )
+    assert (ds.landuse.flag_values, ds.landuse.flag_meanings) == ([1, 2, 3, 7], "farm water forest urban")
 
 
 def test_classes_are_found_also_those_of_one_year_and_masks_may_differ():
@@ -153,29 +143,21 @@ def test_classes_are_found_also_those_of_one_year_and_masks_may_differ():
 )
 def test_a_drivers_nodata_becomes_nan(tmp_path, nodata, dtype):
     values = np.where(np.isnan(HEIGHT), nodata, np.round(np.float64(HEIGHT) * 10)).astype(dtype)
-    ds = open_landscape(
-        {2000: CLEAN}, {"h": write(tmp_path / "h.tif", values, nodata=nodata)}, **LEGEND
-    )
+    ds = open_landscape({2000: CLEAN}, {"h": write(tmp_path / "h.tif", values, nodata=nodata)}, **LEGEND)
     np.testing.assert_array_equal(ds.h, np.round(np.float64(HEIGHT) * 10))
 
 
 def test_scale_and_offset_are_applied(tmp_path):
     with rasterio.open(write(tmp_path / "h.tif", np.int16(MAP)), "r+") as file:
         file.scales, file.offsets = [0.5], [100]
-    np.testing.assert_array_equal(
-        open_landscape({2000: CLEAN}, {"h": tmp_path / "h.tif"}, **LEGEND).h, MAP / 2 + 100
-    )
+    np.testing.assert_array_equal(open_landscape({2000: CLEAN}, {"h": tmp_path / "h.tif"}, **LEGEND).h, MAP / 2 + 100)
 
 
 def plane(transform, shape, crs=CRS):
     """A driver whose right value is known everywhere, in any CRS."""
     located = raster(np.zeros(shape), transform, crs)
-    x, y = rasterio.warp.transform(
-        crs, CRS, *(axis.ravel() for axis in np.meshgrid(located.x, located.y))
-    )
-    return located.copy(
-        data=np.reshape(np.array(x) - 500_000 + 2 * (3_400_000 - np.array(y)), shape)
-    )
+    x, y = rasterio.warp.transform(crs, CRS, *(axis.ravel() for axis in np.meshgrid(located.x, located.y)))
+    return located.copy(data=np.reshape(np.array(x) - 500_000 + 2 * (3_400_000 - np.array(y)), shape))
 
 
 @pytest.mark.parametrize(
@@ -184,13 +166,7 @@ def plane(transform, shape, crs=CRS):
         (CORNER @ Affine.translation(-3, -5), (80, 80), CRS, None, 0),
         (CORNER @ Affine.translation(-0.008, 0.008), (60, 70), CRS, None, 1),
         (CORNER @ Affine.translation(-1.4, -1.3), (64, 74), CRS, "bilinear", 0.01),
-        (
-            CORNER @ Affine.translation(-9, -9) @ Affine.scale(4, 2.5),
-            (40, 30),
-            CRS,
-            "bilinear",
-            0.01,
-        ),
+        (CORNER @ Affine.translation(-9, -9) @ Affine.scale(4, 2.5), (40, 30), CRS, "bilinear", 0.01),
         (CORNER @ Affine.scale(1 / 3), (180, 210), CRS, "average", 0.01),
         (Affine(0.0005, 0, 110.99, 0, -0.0005, 30.74), (80, 80), "EPSG:4326", "bilinear", 2),
     ],
@@ -214,13 +190,7 @@ def test_resampling_does_not_depend_on_chunks(chunks):
     def opened(chunks, source_chunks):
         layers = {"h": raster(HEIGHT).chunk(source_chunks), "soil": CLEAN}
         return open_landscape(
-            {2000: CLEAN},
-            layers,
-            **LEGEND,
-            categorical=["soil"],
-            crs=32650,
-            resolution=3.7,
-            chunks=chunks,
+            {2000: CLEAN}, layers, **LEGEND, categorical=["soil"], crs=32650, resolution=3.7, chunks=chunks
         )
 
     xr.testing.assert_identical(opened((chunks[0] * 9, chunks[1] * 9), chunks[0]), opened(None, -1))
@@ -263,23 +233,18 @@ def test_masks(tmp_path):
         inside,
         box,
         write(tmp_path / "ones.tif", np.uint8(inside), nodata=255),
-        write(
-            tmp_path / "districts.tif",
-            np.where(inside, np.arange(70) % 5, 15).astype(np.uint8),
-            nodata=15,
-        ),
+        write(tmp_path / "districts.tif", np.where(inside, np.arange(70) % 5, 15).astype(np.uint8), nodata=15),
         raster(np.ones((60, 70)))[20:50, 10:40],
     ]
     for mask in masks:
-        ds = open_landscape(
-            {2000: raster(np.where(inside, MAP, 99), nodata=NODATA)}, **LEGEND, mask=mask
-        )
+        ds = open_landscape({2000: raster(np.where(inside, MAP, 99), nodata=NODATA)}, **LEGEND, mask=mask)
         np.testing.assert_array_equal(ds.landuse[0], np.where(inside, MAP, NODATA))
 
 
 TABLES = {
     "clean": 'from,to\n1,1\n2,"water"\n3,1\n7,7\n9,nodata\n',
-    "spreadsheet": "\ufeffLand classes;;\r\n;;\r\nName; OLD ;New\r\nfarm;1,0;1\r\n;;\r\nlake;2;water\r\nwood;3;1\r\n城;7;7.0\r\n;9;NoData",
+    "spreadsheet": "\ufeffLand classes;;\r\n;;\r\nName; OLD ;New\r\nfarm;1,0;1\r\n;;\r\nlake;2;water\r\n"
+    "wood;3;1\r\n城;7;7.0\r\n;9;NoData",
     "tabs": "to\tfrom\n1\t1\n2\t2\n1\t3\n7\t7\n1\t3\nnodata\t9\n",
 }
 
@@ -290,13 +255,9 @@ def test_reclassify(tmp_path, form):
     if form in TABLES:
         (given := tmp_path / "table.CSV").write_bytes(TABLES[form].encode())
     if form == "xlsx":
-        pd.DataFrame({"From": [3, 9], "To": [1, "nodata"]}).to_excel(
-            given := tmp_path / "table.xlsx", startrow=2
-        )
+        pd.DataFrame({"From": [3, 9], "To": [1, "nodata"]}).to_excel(given := tmp_path / "table.xlsx", startrow=2)
     classes = {1: "farm", 2: "water", 7: "urban"}
-    ds = open_landscape(
-        {2000: marked(9, np.uint8)}, classes=classes, urban="urban", reclassify=given
-    )
+    ds = open_landscape({2000: marked(9, np.uint8)}, classes=classes, urban="urban", reclassify=given)
     np.testing.assert_array_equal(ds.landuse[0], np.where(MAP == FOREST, FARM, MAP))
 
 
@@ -306,6 +267,7 @@ def test_reclassify(tmp_path, form):
         (b"a,b\n1,2\n", "no header row"),
         (b"from,to\n3,1\n3,2\n", "line 3: the code 3 already goes to 1"),
         (b"from,to\n3,\n", "line 2"),
+        (b"from,to\n", "no rows"),
         (b"from,to\nthree,1\n", "line 2: 'three'"),
         (b"from;to\n1,234;1\n", "decimal comma or a thousands separator"),
         (b"from,old,to\n1,2,3\n", "could each be 'from'"),
@@ -320,16 +282,12 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, text, message):
 
 def test_reclassifying_comes_before_the_most_common_class_is_taken():
     fine = raster(np.uint8([[11, 12, 13], [11, 12, 7], [7, 7, 13]]), CORNER @ Affine.scale(1 / 3))
-    ds = open_landscape(
-        {2000: fine}, **LEGEND, like=CLEAN, reclassify=dict.fromkeys([11, 12, 13], FOREST)
-    )
+    ds = open_landscape({2000: fine}, **LEGEND, like=CLEAN, reclassify=dict.fromkeys([11, 12, 13], FOREST))
     assert ds.landuse[0, 0, 0] == FOREST
 
 
 def test_store_writes_the_result_once(tmp_path):
-    ds = open_landscape(
-        {2000: write(tmp_path / "a.tif", MAP, nodata=NODATA)}, **LEGEND, store=tmp_path / "s"
-    )
+    ds = open_landscape({2000: write(tmp_path / "a.tif", MAP, nodata=NODATA)}, **LEGEND, store=tmp_path / "s")
     (tmp_path / "a.tif").unlink()
     np.testing.assert_array_equal(ds.landuse[0], MAP)
 
@@ -349,21 +307,14 @@ def test_configure_gives_a_users_dataset_the_same_forecast():
     ds = built.urban.configure(**LEGEND, nodata=NODATA)
     xr.testing.assert_identical(built, original)
     xr.align(ds.height, built.height, join="exact")
-    assert (ds.attrs, ds.height.units, ds.note.values.tolist()) == (
-        {"author": "me"},
-        "m",
-        ["old", "new"],
-    )
-    expected = open_landscape(
-        {2000: MAPS[2000], 2010: MAPS[2010]}, {"height": HEIGHT}, **LEGEND, nodata=NODATA
-    )
+    assert (ds.attrs, ds.height.units, ds.note.values.tolist()) == ({"author": "me"}, "m", ["old", "new"])
+    expected = open_landscape({2000: MAPS[2000], 2010: MAPS[2010]}, {"height": HEIGHT}, **LEGEND, nodata=NODATA)
     same_maps(ds.urban.simulate(end=2013), expected.urban.simulate(end=2013))
     same_maps(ds[["landuse"]].where(ds.landuse != NODATA).urban.configure(**LEGEND), ds)
 
 
 def truncated(path):
-    whole = write(path, MAP, nodata=NODATA).read_bytes()
-    path.write_bytes(whole[: len(whole) // 2])
+    path.write_bytes(path.read_bytes()[:-2000])
     return path
 
 
@@ -371,7 +322,12 @@ def truncated(path):
     ("second", "message"),
     [
         (lambda folder: folder / "gone.tif", "landuse 2010: cannot read .*gone.tif"),
-        (lambda folder: truncated(folder / "a.tif"), "landuse 2010: cannot read .*truncated"),
+        (lambda folder: truncated(write(folder / "a.tif", MAP, nodata=NODATA)), "landuse 2010: .*truncated"),
+        (lambda folder: truncated(write(folder / "a.img", MAP, driver="ENVI")), "landuse 2010: .*truncated"),
+        (lambda folder: truncated(in_netcdf(folder / "a.nc", CLEAN, "scipy")), "landuse 2010: .*truncated"),
+        (lambda folder: truncated(in_netcdf(folder / "a.nc", CLEAN)), "landuse 2010: .*truncated"),
+        (lambda folder: folder / "parcels.shp", "landuse 2010 must be a raster"),
+        (lambda _: raster(MAP, CORNER @ Affine.rotation(9)), "landuse 2010: The grid is rotated"),
         (lambda folder: write(folder / "a.tif", [MAP] * 3), "landuse 2010: .* 3 bands"),
         (
             lambda folder: write(folder / "a.tif", MAP, nodata=FARM),
@@ -379,14 +335,8 @@ def truncated(path):
         ),
         (lambda _: raster(HEIGHT), "landuse 2010 is a continuous raster"),
         (lambda _: raster(np.arange(4200).reshape(60, 70)), "landuse 2010 is a continuous raster"),
-        (
-            lambda _: raster(MAP),
-            r"landuse 2010 has codes that classes does not list: 255 \(460 cells\)",
-        ),
-        (
-            lambda _: raster(MAP, CORNER @ Affine.translation(500, 0)),
-            "landuse 2010 does not overlap",
-        ),
+        (lambda _: raster(MAP), r"landuse 2010 has codes that classes does not list: 255 \(460 cells\)"),
+        (lambda _: raster(MAP, CORNER @ Affine.translation(500, 0)), "landuse 2010 does not overlap"),
         (lambda _: raster(MAP, crs=32749), "landuse 2010 does not overlap"),
         (lambda _: raster(MAP, CORNER @ Affine.scale(2), None), "landuse 2010 has no CRS"),
         (lambda _: MAP[1:], "landuse 2010 has 59 x 70 cells"),
@@ -413,9 +363,45 @@ def test_a_bad_layer_is_named(tmp_path, second, message):
         ({"crs": "EPSG:0"}, "is no CRS"),
         ({"resolution": 1e-6}, "cannot be used"),
         ({"chunks": 0}, "chunks must be"),
+        ({"chunks": (1, 8, 8)}, "one number or two"),
+        (
+            {"landuse": {2000: raster(MAP, Affine(1e-3, 0, 114, 0, -1e-3, 30), None)}, "crs": 32650},
+            "looks like degrees",
+        ),
+        ({"landuse": {2000: np.arange(200).reshape(10, 20)}, "classes": None}, "continuous raster"),
         ({"reclassify": {1: 3, 3: 1}}, "reclassify does not list: 2"),
     ],
 )
 def test_bad_arguments_name_the_cause(options, message):
     with pytest.raises(xurban.InputError, match=message):
         open_landscape(**{"landuse": {2000: CLEAN}} | LEGEND | options).compute()
+
+
+def test_layers_without_a_crs_are_located_before_the_grid_changes():
+    maps = {2000: CLEAN, 2005: raster(MAP, crs=None), 2010: MAP}
+    for options in [{"resolution": 70}, {"crs": 32650}, {"like": CLEAN[::2, ::2]}]:
+        found = open_landscape(maps, **LEGEND, nodata=NODATA, **options).landuse.to_numpy()
+        assert (found == found[0]).all()
+        assert (found == URBAN).any()
+
+
+def test_codes_outside_the_mask_need_no_name_when_resampling_either():
+    stray, inside = raster(np.where(MAP == NODATA, 15, MAP)), raster(MAP != NODATA)
+    ds = open_landscape({2000: stray}, **LEGEND, mask=inside, resolution=15)
+    np.testing.assert_array_equal(ds.landuse[0], np.kron(MAP, np.ones((2, 2))))
+    with pytest.raises(xurban.InputError, match="does not list: 15"):
+        open_landscape({2000: stray}, **LEGEND, mask=inside | True, resolution=15).compute()
+
+
+def test_a_categorical_driver_stays_so_in_a_new_landscape():
+    soil = open_landscape({2000: CLEAN}, {"soil": raster(MAP)}, **LEGEND, categorical="soil").soil
+    again = open_landscape({2000: CLEAN}, {"soil": soil}, **LEGEND, resolution=21).soil
+    assert again.categorical
+    assert set(np.unique(again.fillna(NODATA))) == set(np.unique(MAP))
+
+
+def test_a_failed_store_can_be_written_again(tmp_path):
+    with pytest.raises(xurban.InputError, match="does not list"):
+        open_landscape({2000: CLEAN}, classes={1: "farm", 7: "urban"}, urban=7, store=tmp_path / "s")
+    ds = open_landscape({2000: CLEAN}, **LEGEND, store=tmp_path / "s", overwrite=True)
+    np.testing.assert_array_equal(ds.landuse[0], MAP)

@@ -50,9 +50,7 @@ def test_one_seed_one_map_for_any_chunks_and_threads(model, shape, chunks, seed,
     with dask.config.set(scheduler="synchronous"):
         whole_model, whole = forecast(landscape(shape, seed).compute(), model)
     with dask.config.set(scheduler="threads", num_workers=threads):
-        chunked_model, chunked = forecast(
-            landscape(shape, seed).chunk(y=chunks[0], x=chunks[1]), model
-        )
+        chunked_model, chunked = forecast(landscape(shape, seed).chunk(y=chunks[0], x=chunks[1]), model)
     assert chunked_model.digest == whole_model.digest
     xr.testing.assert_identical(chunked, whole)
 
@@ -60,9 +58,7 @@ def test_one_seed_one_map_for_any_chunks_and_threads(model, shape, chunks, seed,
 @every_model
 @settings(max_examples=3)
 @given(shapes, chunkings)
-def test_one_seed_one_map_on_a_cluster_and_in_a_store(
-    model, client, tmp_path_factory, shape, chunks
-):
+def test_one_seed_one_map_on_a_cluster_and_in_a_store(model, client, tmp_path_factory, shape, chunks):
     local_model, local = forecast(landscape(shape), model)
     with dask.config.set(scheduler=client):
         ds = landscape(shape, chunks=chunks)
@@ -91,9 +87,7 @@ def test_demand_is_met_exactly_and_nothing_else_changes(model, shape, chunks, sh
     wanted = int(share * free.sum())
     demand = {2014: {"urban": (before == URBAN).sum() + wanted}}
     ds = opened(maps, drivers, chunks)
-    sim = ds.urban.simulate(
-        fitted(model), end=2014, steps=steps, demand=demand, restricted=closed
-    ).compute()
+    sim = ds.urban.simulate(fitted(model), end=2014, steps=steps, demand=demand, restricted=closed).compute()
     assert gains(sim) == np.rint((sim.year - 2010) * wanted / 4).values.tolist()
     changed = sim.landuse.to_numpy() != before
     assert not changed[:, ~free].any()
@@ -114,9 +108,7 @@ def test_a_shortfall_is_listed_by_class_and_year(model):
 def test_no_peeking(model):
     def run(maps, drivers):
         ds = opened(maps, drivers, chunks=32).urban.add_distance("to_towns", "urban", min_cells=3)
-        ds = ds.urban.add_focal("built", "urban", window=5).urban.add_distance(
-            "to_forest", ds.landuse == FOREST
-        )
+        ds = ds.urban.add_focal("built", "urban", window=5).urban.add_distance("to_forest", ds.landuse == FOREST)
         ds["by_hand"] = (ds.landuse == URBAN).astype("float32")
         learned = ds.urban.fit(model, end=2005)
         return learned.digest, ds.urban.simulate(learned, start=2005, end=2012).compute()
@@ -184,11 +176,7 @@ def test_memory_of_a_stored_run_follows_the_block(model, tmp_path):
         tile = landscape((128, 128)).sel(access_year=[2000]).compute()
         ds = xr.Dataset(
             {
-                name: (
-                    layer.dims,
-                    da.tile(da.from_array(layer.data), (repeats, repeats)),
-                    layer.attrs,
-                )
+                name: (layer.dims, da.tile(da.from_array(layer.data), (repeats, repeats)), layer.attrs)
                 for name, layer in tile.data_vars.items()
             },
             {"year": tile.year.values, "access_year": [2000]},
@@ -214,9 +202,7 @@ def test_inputs_are_never_modified(model, tmp_path):
     original = ds.copy(deep=True)
     learned = ds.urban.fit(model, end=2005)
     for store in (None, tmp_path):
-        ds.urban.evaluate(
-            ds.urban.simulate(learned, start=2005, end=2010, restricted=closed, store=store)
-        )
+        ds.urban.evaluate(ds.urban.simulate(learned, start=2005, end=2010, restricted=closed, store=store))
     xr.testing.assert_identical(ds, original)
     assert not closed.any()
 
@@ -226,12 +212,7 @@ def test_a_cell_without_drivers_can_still_change(model):
     maps, drivers = arrays()
     drivers["height"][30:], drivers["access"][2000][30:] = np.nan, np.inf
     closed = np.arange(60)[:, None].repeat(70, 1) < 30
-    after = (
-        opened(maps, drivers)
-        .urban.simulate(fitted(model), end=2012, restricted=closed)
-        .landuse[-1]
-        .to_numpy()
-    )
+    after = opened(maps, drivers).urban.simulate(fitted(model), end=2012, restricted=closed).landuse[-1].to_numpy()
     assert (after != maps[2010])[30:].sum() > 30
     for code in (NODATA, WATER):
         np.testing.assert_array_equal(after == code, maps[2010] == code)

@@ -26,32 +26,16 @@ def wuhan():
 
 
 def test_wuhan_has_the_papers_maps(wuhan):
-    assert (wuhan.landuse.shape, wuhan.rio.crs, wuhan.rio.resolution()) == (
-        (3, 1706, 1453),
-        "EPSG:32649",
-        (90, -90),
-    )
-    assert transitions(wuhan, 2000, 2010) == [
-        [774612, 22896, 37662],
-        [23261, 133017, 4534],
-        [33, 834, 63961],
-    ]
-    assert transitions(wuhan, 2010, 2020) == [
-        [742889, 16265, 38752],
-        [25087, 129574, 2086],
-        [228, 1169, 104760],
-    ]
+    assert (wuhan.landuse.shape, wuhan.rio.crs, wuhan.rio.resolution()) == ((3, 1706, 1453), "EPSG:32649", (90, -90))
+    assert transitions(wuhan, 2000, 2010) == [[774612, 22896, 37662], [23261, 133017, 4534], [33, 834, 63961]]
+    assert transitions(wuhan, 2010, 2020) == [[742889, 16265, 38752], [25087, 129574, 2086], [228, 1169, 104760]]
 
 
 def test_wuhan_observed_growth_pattern(wuhan):
     patches = xurban.metrics.expansion(wuhan.landuse[1], wuhan.landuse[2], urban=250)
     by_type = patches.groupby("type")["cells"]
     assert (len(patches), round(patches["lei"].mean(), 3)) == (8071, 30.696)
-    assert (by_type.size()["outlying"], by_type.sum()["outlying"], by_type.size()["infill"]) == (
-        2514,
-        5464,
-        1927,
-    )
+    assert (by_type.size()["outlying"], by_type.sum()["outlying"], by_type.size()["infill"]) == (2514, 5464, 1927)
 
 
 @pytest.mark.parametrize(("steps", "fom"), [(1, 0.183), (10, 0.199)])
@@ -134,15 +118,11 @@ def test_wuhan_30m():
 @pytest.mark.parametrize(("name", "urban"), [("augusta_nlcd", 24), ("vaud_g100_clc00_V18_5", 1)])
 def test_class_areas_equal_fragstats(name, urban):
     ds = xurban.open_landscape({2000: DATA / f"fragstats/{name}.tif"}, urban=urban)
-    table = pd.read_csv(DATA / f"fragstats/{name}.class", skipinitialspace=True).rename(
-        columns=str.strip
-    )
+    table = pd.read_csv(DATA / f"fragstats/{name}.class", skipinitialspace=True).rename(columns=str.strip)
     cell_hectares = abs(np.prod(ds.rio.resolution())) / 1e4
     codes = table["TYPE"].astype(str).str.extract(r"(\d+)")[0].astype(int)
     assert sorted(codes) == ds.landuse.flag_values
-    np.testing.assert_allclose(
-        [(ds.landuse == code).sum() * cell_hectares for code in codes], table["CA"], rtol=1e-4
-    )
+    np.testing.assert_allclose([(ds.landuse == code).sum() * cell_hectares for code in codes], table["CA"], rtol=1e-4)
 
 
 def test_drivers_on_four_grids():

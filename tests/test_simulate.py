@@ -36,9 +36,7 @@ def simulate(**options):
 
 def test_markov_demand_follows_the_formula_over_any_horizon():
     rate = GAINED / OPEN[2000].sum()
-    assert gains(simulate(end=2037)) == [
-        round(OPEN[2010].sum() * (1 - (1 - rate) ** (t / 10))) for t in range(28)
-    ]
+    assert gains(simulate(end=2037)) == [round(OPEN[2010].sum() * (1 - (1 - rate) ** (t / 10))) for t in range(28)]
 
 
 def test_linear_demand_repeats_the_yearly_gain():
@@ -50,9 +48,7 @@ def test_observed_demand_is_the_gross_gain_on_cells_valid_at_both_dates():
     maps[2010][maps[2000] == URBAN] = FARM
     maps[2010][maps[2000] == WATER] = URBAN
     maps[2010][-3:] = NODATA
-    sim = opened(maps, DRIVERS).urban.simulate(
-        fitted(), start=2000, end=2010, steps=2, demand="observed"
-    )
+    sim = opened(maps, DRIVERS).urban.simulate(fitted(), start=2000, end=2010, steps=2, demand="observed")
     assert gains(sim) == [(OPEN[2000] & (state == URBAN)).sum() for state in maps.values()]
 
 
@@ -61,12 +57,7 @@ def test_observed_demand_is_the_gross_gain_on_cells_valid_at_both_dates():
     [
         ({2012: {"urban": NOW + 40}, 2016: {URBAN: NOW + 60}}, "cells"),
         (pd.DataFrame({"urban": [NOW + 40, NOW + 60]}, [2012, 2016]) * 0.09, "hectares"),
-        (
-            pd.DataFrame(
-                {"year": [2016, 2012], "urban": np.array([NOW + 60, NOW + 40]) * 0.09 * 15}
-            ),
-            "mu",
-        ),
+        (pd.DataFrame({"year": [2016, 2012], "urban": np.array([NOW + 60, NOW + 40]) * 0.09 * 15}), "mu"),
     ],
 )
 def test_totals_are_interpolated(demand, units):
@@ -79,9 +70,7 @@ def test_a_step_does_not_depend_on_the_end(demand):
     same_maps(short, long.sel(year=short.year))
 
 
-@pytest.mark.parametrize(
-    ("steps", "years"), [(1, [2010, 2014]), (2, [2010, 2012, 2014]), (12, range(2010, 2015))]
-)
+@pytest.mark.parametrize(("steps", "years"), [(1, [2010, 2014]), (2, [2010, 2012, 2014]), (12, range(2010, 2015))])
 def test_the_result_holds_each_whole_year_that_ends_a_step(steps, years):
     sim = simulate(end=2014, steps=steps)
     assert sim.year.values.tolist() == list(years)
@@ -95,23 +84,13 @@ def test_the_result_is_a_landscape_that_records_its_making():
     assert sim.rio.crs == CRS
     assert sim.landuse.attrs == ds.landuse.attrs
     xr.align(sim.landuse[0], ds.height, join="exact")
-    wanted = {
-        "model": "logistic",
-        "seed": 9,
-        "noise": 0,
-        "demand": "markov",
-        "steps": 2,
-        "fit_end": 2010,
-    }
+    wanted = {"model": "logistic", "seed": 9, "noise": 0, "demand": "markov", "steps": 2, "fit_end": 2010}
     assert wanted.items() <= sim.attrs.items()
 
 
 def test_without_a_model_the_default_is_fitted_up_to_the_start():
     ds = landscape()
-    same_maps(
-        ds.urban.simulate(start=2005, end=2008),
-        ds.urban.simulate(ds.urban.fit(end=2005), start=2005, end=2008),
-    )
+    same_maps(ds.urban.simulate(start=2005, end=2008), ds.urban.simulate(ds.urban.fit(end=2005), start=2005, end=2008))
 
 
 def test_without_noise_the_seed_only_breaks_ties():
@@ -120,24 +99,12 @@ def test_without_noise_the_seed_only_breaks_ties():
 
 def test_a_dated_driver_counts_from_its_year():
     ds = landscape()
-    dated, held = (
-        part.urban.simulate(fitted(), end=2014) for part in (ds, ds.sel(access_year=[2000]))
-    )
-    assert (dated.landuse != held.landuse).any(["y", "x"]).values.tolist() == [
-        False,
-        False,
-        False,
-        True,
-        True,
-    ]
+    dated, held = (part.urban.simulate(fitted(), end=2014) for part in (ds, ds.sel(access_year=[2000])))
+    assert (dated.landuse != held.landuse).any(["y", "x"]).values.tolist() == [False, False, False, True, True]
 
 
 def test_a_landscape_survives_selection():
-    part = (
-        landscape(chunks=16)
-        .isel(y=slice(25, 55), x=slice(3, 60, 2))
-        .sel(year=2005, access_year=2000)
-    )
+    part = landscape(chunks=16).isel(y=slice(25, 55), x=slice(3, 60, 2)).sel(year=2005, access_year=2000)
     sim = part.urban.simulate(fitted(), end=2008)
     assert sim.rio.transform(recalc=True) == part.rio.transform(recalc=True)
     assert gains(sim)[-1] > 0
@@ -149,6 +116,10 @@ def test_growth_takes_the_urban_class_that_grew_most():
     sim = ds.urban.simulate(end=2012)
     assert gains(sim)[-1] > 0
     assert gains(sim, 9)[-1] == 0
+    old, new = ((maps[2010] == code).sum() for code in (9, URBAN))
+    assert gains(ds.urban.simulate(end=2011, demand={2011: {"old town": old, "urban": new + 5}})) == [0, 5]
+    with pytest.raises(xurban.InputError, match="change no other class"):
+        ds.urban.simulate(end=2011, demand={2011: {"old town": old + 5, "urban": new}})
 
 
 def test_every_way_to_restrict_closes_the_same_cells(tmp_path):
@@ -181,6 +152,7 @@ def test_every_way_to_restrict_closes_the_same_cells(tmp_path):
         ({"steps": 3}, "such as 1, 2, 4, 8"),
         ({"seed": -1}, "seed must be"),
         ({"noise": 0.5}, "noise must be True or False"),
+        ({"overwrite": "False"}, "overwrite must be True or False"),
         ({"device": "gpu"}, "Unknown device 'gpu'"),
         ({"demand": "marcov"}, "Unknown demand 'marcov'"),
         ({"demand": "observed"}, "needs a map of 2014"),
@@ -192,7 +164,7 @@ def test_every_way_to_restrict_closes_the_same_cells(tmp_path):
         ({"demand": {2014: {"urban": 600}}, "units": "acres"}, "Unknown units"),
         ({"restricted": np.ones((60, 70))}, "which number means yes"),
         ({"restricted": np.ones((6, 7), bool)}, "restricted has 6 x 7 cells"),
-        ({"restricted": shapely.box(0, 0, 1, 1)}, "does not overlap"),
+        ({"restricted": shapely.box(0, 0, 1, 1)}, "lies far from the landscape"),
     ],
 )
 def test_bad_arguments_name_the_cause(options, message):
@@ -219,7 +191,34 @@ def test_a_spoilt_landscape_names_the_cause(change, message):
 def test_demand_that_cannot_be_met_names_the_cause():
     with pytest.raises(xurban.DemandError, match="totals, not gains"):
         simulate(end=2012, demand={2012: {"urban": 50}})
-    with pytest.raises(
-        xurban.DemandError, match=r"only 0 can convert \([\d,]+ more are restricted"
-    ):
+    with pytest.raises(xurban.DemandError, match=r"only 0 can convert \([\d,]+ more are restricted"):
         simulate(end=2012, restricted=np.ones((60, 70), bool))
+
+
+def test_a_lazy_run_keeps_the_restriction_of_its_call():
+    closed = np.eye(60, 70, dtype=bool)
+    lazy, expected = simulate(end=2015, restricted=closed), simulate(end=2015, restricted=closed).compute()
+    closed[:] = ~closed
+    same_maps(lazy, expected)
+
+
+def test_a_landscape_survives_rioxarray(tmp_path):
+    clipped = landscape().rio.clip([shapely.Point(501_200, 3_399_000).buffer(600)])
+    clipped.urban.to_zarr(tmp_path / "a")
+    sim = clipped.urban.simulate(fitted(), start=clipped.year[1], end=2008)
+    same_maps(xurban.open_zarr(tmp_path / "a").urban.simulate(fitted(), start=2005, end=2008), sim)
+    assert gains(sim)[-1] > 0
+
+
+def test_a_driver_assigned_by_hand_keeps_its_nodata():
+    ds = landscape()
+    by_hand = ds.assign(height=ds.height.fillna(-9999).assign_attrs(_FillValue=-9999))
+    assert by_hand.urban.fit().digest == ds.urban.fit().digest
+
+
+def test_a_run_continues_from_another_with_a_fitted_model():
+    first = simulate(end=2012)
+    second = landscape().drop_dims("year").assign(landuse=first.landuse).urban.simulate(fitted(), end=2014)
+    np.testing.assert_array_equal(second.landuse[0], first.landuse[-1])
+    with pytest.raises(xurban.InputError, match="Pass a fitted one"):
+        first.urban.simulate(end=2014)

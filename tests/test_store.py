@@ -1,22 +1,12 @@
 """Landscapes in Zarr, and maps in GeoTIFF."""
 
+import dask
 import numpy as np
 import pytest
 import rasterio
 import xarray as xr
 import zarr
-from landscapes import (
-    CLASSES,
-    CORNER,
-    CRS,
-    NODATA,
-    URBAN,
-    arrays,
-    fitted,
-    landscape,
-    opened,
-    same_maps,
-)
+from landscapes import CLASSES, CORNER, CRS, NODATA, URBAN, arrays, fitted, landscape, opened, same_maps
 
 import xurban
 
@@ -24,14 +14,8 @@ import xurban
 def test_a_landscape_comes_back_whole(tmp_path):
     maps, drivers = arrays()
     classes = CLASSES | {URBAN: "建设 用地"}
-    ds = opened(
-        maps, drivers | {"soil": maps[2000]}, 32, classes=classes, urban=URBAN, categorical="soil"
-    )
-    ds = (
-        ds.urban.add_distance("to_towns", URBAN)
-        .urban.add_slope("height", as_of=2008)
-        .assign_attrs(title="mine")
-    )
+    ds = opened(maps, drivers | {"soil": maps[2000]}, 32, classes=classes, urban=URBAN, categorical="soil")
+    ds = ds.urban.add_distance("to_towns", URBAN).urban.add_slope("height", as_of=2008).assign_attrs(title="mine")
     ds.urban.to_zarr(tmp_path / "武汉 市.zarr")
     back = xurban.open_zarr(tmp_path / "武汉 市.zarr")
     xr.testing.assert_identical(back, ds)
@@ -90,6 +74,37 @@ def test_other_peoples_files_are_never_touched(tmp_path, name):
     assert [found.read_text() for found in tmp_path.rglob("*") if found.is_file()] == ["precious"]
 
 
+def test_files_put_inside_a_store_keep_it_from_being_overwritten(tmp_path):
+    landscape().urban.simulate(fitted(), end=2011, store=tmp_path).urban.to_geotiff(tmp_path / "map.tif")
+    with pytest.raises(xurban.InputError, match=r"did not write map\.tif"):
+        landscape().urban.simulate(fitted(), end=2011, store=tmp_path, overwrite=True)
+
+
+def test_a_dataset_whose_store_was_replaced_says_so(tmp_path):
+    old = landscape().urban.simulate(fitted(), end=2011, store=tmp_path / "a")
+    landscape().urban.simulate(fitted(), end=2011, seed=1, store=tmp_path / "a", overwrite=True)
+    with pytest.raises(xurban.InputError, match="replaced or deleted"):
+        old.compute()
+
+
+def test_a_store_that_workers_cannot_see_is_refused(client):
+    with dask.config.set(scheduler=client):
+        with pytest.raises(xurban.InputError, match="cannot see"):
+            landscape().urban.to_zarr("memory://landscape")
+        with pytest.raises(xurban.InputError, match="cannot see"):
+            landscape().urban.simulate(end=2011, store="memory://run")
+
+
+def test_what_cannot_be_written_is_refused_before_anything_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(xurban.InputError, match="attribute 'home'"):
+        landscape().assign_attrs(home=tmp_path).urban.to_zarr("a")
+    for save in (fitted().save, landscape().urban.to_geotiff):
+        with pytest.raises(xurban.InputError, match="local file"):
+            save("memory://bucket/file")
+    assert not list(tmp_path.iterdir())
+
+
 def test_what_is_no_store_of_ours_is_named(tmp_path):
     with pytest.raises(xurban.InputError, match="does not exist"):
         xurban.open_zarr(tmp_path / "nowhere")
@@ -114,9 +129,7 @@ def test_geotiff_is_cloud_optimised_with_colours_and_names(tmp_path, monkeypatch
         assert len({file.colormap(1)[code] for code in CLASSES}) == 4
         assert file.tags(1)["class_7"] == name
     rasterio.shutil.copy(path, tmp_path / "seen.vrt", driver="VRT")
-    assert "<Category>&lt;城市&gt; &amp; co</Category>" in (tmp_path / "seen.vrt").read_text(
-        "utf-8"
-    )
+    assert "<Category>&lt;城市&gt; &amp; co</Category>" in (tmp_path / "seen.vrt").read_text("utf-8")
     with pytest.raises(xurban.InputError, match="exists"):
         ds.urban.to_geotiff(path)
 

@@ -20,17 +20,11 @@ from xurban.models import Logistic
 
 def run(store=None, ds=None, model=None, **options):
     ds = landscape(chunks=32) if ds is None else ds
-    return ds.urban.simulate(
-        model or fitted(), store=store, **{"end": 2014, "progress": False} | options
-    )
+    return ds.urban.simulate(model or fitted(), store=store, **{"end": 2014, "progress": False} | options)
 
 
 def contents(folder):
-    return {
-        str(path.relative_to(folder)): path.read_bytes()
-        for path in folder.rglob("*")
-        if path.is_file()
-    }
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -95,9 +89,7 @@ def test_a_full_disk_at_any_write_ends_in_the_same_bytes(tmp_path, monkeypatch, 
     assert allowed > 15
 
 
-def test_resuming_repeats_no_complete_step_and_missing_years_read_as_nodata(
-    tmp_path, monkeypatch, visited
-):
+def test_resuming_repeats_no_complete_step_and_missing_years_read_as_nodata(tmp_path, monkeypatch, visited):
     conclude = stepwise._conclude
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
 
@@ -132,9 +124,11 @@ def test_a_later_end_extends_and_an_earlier_one_reads(tmp_path, visited, steps_a
 
 def edited(layer):
     maps, drivers = arrays()
-    {"map": maps[2010], "height": drivers["height"], "access": drivers["access"][2012]}[layer][
-        40, 40:43
-    ] = FARM, URBAN, FARM
+    {"map": maps[2010], "height": drivers["height"], "access": drivers["access"][2012]}[layer][40, 40:43] = (
+        FARM,
+        URBAN,
+        FARM,
+    )
     return opened(maps, drivers)
 
 
@@ -163,11 +157,21 @@ def test_another_run_is_refused_with_what_differs(tmp_path, options, message):
     assert list(tmp_path.iterdir()) == [store]
 
 
-def test_a_run_may_replace_the_store_that_it_reads(tmp_path):
-    landscape().urban.to_zarr(store := tmp_path / "a")
-    with pytest.raises(xurban.InputError, match="is not a run"):
-        run(store, ds=xurban.open_zarr(store))
-    same_maps(run(store, ds=xurban.open_zarr(store), overwrite=True), run())
+def test_a_run_may_replace_the_run_that_it_reads_but_no_landscape(tmp_path):
+    landscape().urban.to_zarr(tmp_path / "a")
+    for overwrite, message in [(False, "is not a run"), (True, "holds a landscape")]:
+        with pytest.raises(xurban.InputError, match=message):
+            run(tmp_path / "a", overwrite=overwrite)
+    ds = landscape().drop_dims("year").assign(landuse=run(tmp_path / "b", end=2011).landuse)
+    expected = run(ds=ds).compute()
+    same_maps(run(tmp_path / "b", ds, overwrite=True), expected)
+
+
+def test_overwriting_rebuilds_a_finished_run(tmp_path):
+    run(store := tmp_path / "run")
+    shutil.rmtree(store / "landuse/2")
+    run(store, end=2012, overwrite=True)
+    same_maps(xurban.open_zarr(store), run(end=2012))
 
 
 def test_equal_runs_at_once_write_equal_bytes(tmp_path):
@@ -206,9 +210,7 @@ def test_a_step_takes_under_four_tasks_a_block(tmp_path):
     def tasks(end):
         done = []
         with Callback(posttask=lambda key, *_: done.append(key)):
-            run(
-                tmp_path / str(end), landscape((96, 96), chunks=16).sel(access_year=[2000]), end=end
-            )
+            run(tmp_path / str(end), landscape((96, 96), chunks=16).sel(access_year=[2000]), end=end)
         return len(done)
 
     fitted()

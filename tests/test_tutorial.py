@@ -23,11 +23,7 @@ def publisher(tmp_path, monkeypatch):
     for name in real.catalogue("wuhan"):
         if name.endswith(".png"):
             write(
-                served / name,
-                np.uint8(np.arange(400).reshape(20, 20) < int(name[2:4])) * 250,
-                None,
-                None,
-                driver="PNG",
+                served / name, np.uint8(np.arange(400).reshape(20, 20) < int(name[2:4])) * 250, None, None, driver="PNG"
             )
         else:
             write(served / name, np.ones((20, 20), np.uint8), nodata=15)
@@ -88,9 +84,7 @@ def test_an_unknown_name_lists_the_known():
 
 def test_the_demo_writes_a_store_a_map_and_a_picture(tmp_path):
     demo = Path(__file__).parent.parent / "examples/demo.py"
-    printed = subprocess.run(
-        [sys.executable, demo, tmp_path], check=True, capture_output=True, text=True
-    )
+    printed = subprocess.run([sys.executable, demo, tmp_path], check=True, capture_output=True, text=True)
     sim = xurban.open_zarr(tmp_path / "run.zarr")
     assert "Synthetic" in sim.title
     assert "fom" in printed.stdout

@@ -11,7 +11,7 @@ import xarray as xr
 
 from .blocks import Block, Graph, Node, compute
 from .flicker import flickers
-from .io import landscape
+from .io import dates, landscape
 from .io.layers import Frame
 
 SAMPLE_CELLS = 100_000
@@ -54,34 +54,24 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
         tasks["landuse", year] = graph.map(f"map{i}", _of_map, maps[i], land, nodata, *around)
     in_use = {}
     for name in landscape.driver_names(ds):
-        dates: list[Any] = landscape.driver_years(ds, name) or [None]
-        in_use[name] = max((date for date in dates if date and date <= start), default=dates[0])
-        for date in dates:
+        layer_years: list[Any] = landscape.driver_years(ds, name) or [None]
+        in_use[name] = max((date for date in layer_years if date and date <= start), default=layer_years[0])
+        for date in layer_years:
             layer = graph.read(f"layer{len(tasks)}", landscape.driver_layer(ds, name, date))
             tasks[name, date] = graph.map(
-                f"driver{len(tasks)}",
-                _of_driver,
-                layer,
-                land,
-                graph.each,
-                stride * (date == in_use[name]),
+                f"driver{len(tasks)}", _of_driver, layer, land, graph.each, stride * (date == in_use[name])
             )
-    totals = [
-        graph.add("total", (i,), _total, list(parts.values()))
-        for i, parts in enumerate(tasks.values())
-    ]
+    totals = [graph.add("total", (i,), _total, list(parts.values())) for i, parts in enumerate(tasks.values())]
     found = dict(zip(tasks, compute(graph, totals), strict=True))
 
     magnitudes = {
-        name: found[name, date]["sample"]
-        for name, date in in_use.items()
-        if not ds[name].attrs.get(landscape.CATEGORICAL)
+        name: found[name, date]["sample"] for name, date in in_use.items() if not ds[name].attrs.get(dates.CATEGORICAL)
     }
     partners, inflated = _collinearity(pd.DataFrame(magnitudes, dtype=float))
     rows = {}
     for (name, date), stats in found.items():
         attrs = ds[name].attrs
-        dated = date or attrs.get(landscape.AS_OF)
+        dated = date or attrs.get(dates.AS_OF)
         used = name in in_use and date == in_use[name]
         rows[name if date is None else f"{name} {date}"] = row = {
             "coverage": stats["known"] / stats["land"] if stats["land"] else np.nan,
@@ -95,14 +85,10 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
         notes = {
             f"{row['missing']:,} land cells have no value": row["missing"] > 0,
             "constant": row["min"] == row["max"],
-            f"dated {dated}, after {start}: it may give the future away": used
-            and dated is not None
-            and dated > start,
+            f"dated {dated}, after {start}: it may give the future away": used and dated is not None and dated > start,
             f"{row['flicker']:,} cells flicker; see smooth()": row["flicker"] > 0,
             f"collinear with {row['collinear']}": bool(row["collinear"]),
-            "collinear with a combination of other drivers": used
-            and name in inflated
-            and not row["collinear"],
+            "collinear with a combination of other drivers": used and name in inflated and not row["collinear"],
         }
         row["notes"] = "; ".join(note for note, applies in notes.items() if applies)
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("layer")
@@ -113,9 +99,7 @@ def _land(_: Block, nodata: int, *maps: np.ndarray) -> np.ndarray:
     return np.packbits(np.logical_or.reduce([values != nodata for values in maps]), axis=1)
 
 
-def _of_map(
-    values: np.ndarray, land: np.ndarray, nodata: int, *around: np.ndarray
-) -> dict[str, Any]:
+def _of_map(values: np.ndarray, land: np.ndarray, nodata: int, *around: np.ndarray) -> dict[str, Any]:
     flicker = np.count_nonzero(flickers(around[0], values, around[1], nodata)) if around else 0
     return _summary(values[values != nodata], land) | {"flicker": flicker}
 
@@ -124,10 +108,7 @@ def _of_driver(values: np.ndarray, land: np.ndarray, block: Block, stride: int) 
     on_land = np.unpackbits(land, axis=1, count=block.width).view(bool)
     summary = _summary(values[on_land & np.isfinite(values)], land)
     if stride:  # a lattice anchored to the grid
-        lattice = (
-            slice(-block.top % stride, None, stride),
-            slice(-block.left % stride, None, stride),
-        )
+        lattice = (slice(-block.top % stride, None, stride), slice(-block.left % stride, None, stride))
         summary["sample"] = values[lattice][on_land[lattice]]
     return summary
 
@@ -145,11 +126,7 @@ def _summary(known: np.ndarray, land: np.ndarray) -> dict[str, Any]:
 
 
 def _total(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    combine: dict[str, Any] = {
-        "min": np.fmin.reduce,
-        "max": np.fmax.reduce,
-        "sample": np.concatenate,
-    }
+    combine: dict[str, Any] = {"min": np.fmin.reduce, "max": np.fmax.reduce, "sample": np.concatenate}
     return {key: combine.get(key, sum)([part[key] for part in parts]) for key in parts[0]}
 
 
@@ -158,11 +135,7 @@ def _collinearity(sample: pd.DataFrame) -> tuple[dict[str, list[str]], set[str]]
     finite = sample.where(np.isfinite(sample))
     correlation = finite.loc[:, finite.std() > 0].corr().fillna(0)
     partners = {
-        str(name): [
-            f"{other} ({r:.2f})"
-            for other, r in row.items()
-            if other != name and abs(r) >= COLLINEAR
-        ]
+        str(name): [f"{other} ({r:.2f})" for other, r in row.items() if other != name and abs(r) >= COLLINEAR]
         for name, row in correlation.iterrows()
     }
     inflation = np.diag(np.linalg.pinv(correlation + 1e-6 * np.eye(len(correlation))))

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Collection
 from numbers import Integral, Real
+from pathlib import Path
+
+import numpy as np
 
 
 class InputError(ValueError):
@@ -17,6 +21,8 @@ class DemandError(ValueError):
 
 def whole(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
+    if getattr(value, "shape", None) == ():  # such as ds.year[0]
+        value = value.item()  # type: ignore[attr-defined]
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}.")
     number(name, value, low, high)
@@ -38,8 +44,7 @@ def odd_window(value: object, low: int, high: int) -> int:
     side = whole("window", value, low, high)
     if side % 2 == 0:
         raise InputError(
-            f"window must be odd, so that it has a centre cell; {side} is even. "
-            f"Use {side - 1} or {side + 1}."
+            f"window must be odd, so that it has a centre cell; {side} is even. Use {side - 1} or {side + 1}."
         )
     return side
 
@@ -49,3 +54,21 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
     return value
+
+
+def switch(name: str, value: object) -> bool:
+    """`value`, if it is True or False: the text "False" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def new_file(path: str | os.PathLike, replaceable: bool) -> Path:
+    """A local file that may be written, with its folder made."""
+    target = Path(path).expanduser()
+    if "://" in os.fspath(path) or target.is_dir():
+        raise InputError(f"{path} must be the path of a local file.")
+    if not switch("overwrite", replaceable) and target.exists():
+        raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target

@@ -10,18 +10,14 @@ import xarray as xr
 from .blocks import compute
 from .errors import InputError, one_of
 from .io import landscape
+from .io.grid import Grid
 from .metrics.agreement import crosstab, scores_of
 from .metrics.expansion import new_patches
 from .metrics.maps import Maps
 
 
 def evaluate(
-    ds: xr.Dataset,
-    sim: xr.Dataset,
-    *,
-    year: int | None = None,
-    change: str | None = None,
-    mask: Any = None,
+    ds: xr.Dataset, sim: xr.Dataset, *, year: int | None = None, change: str | None = None, mask: Any = None
 ) -> pd.Series:
     """Score the change that `sim` made since its start against the landscape's map of `year`.
 
@@ -39,7 +35,8 @@ def evaluate(
     Returns
     -------
     The scores of `xurban.metrics.compare`, and the mean expansion index of the simulated growth
-    (`mei`) beside that of the observed (`mei_observed`).
+    (`mei`) beside that of the observed (`mei_observed`). `in_sample` is 1 if the model was fitted on
+    maps after the run's start.
 
     Examples
     --------
@@ -50,16 +47,14 @@ def evaluate(
     """
     legend = landscape.legend_of(ds)
     if not isinstance(sim, xr.Dataset):
-        raise InputError(
-            f"sim must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare."
-        )
+        raise InputError(f"sim must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare.")
     if landscape.legend_of(sim).classes != legend.classes:
-        raise InputError(
-            f"sim has the classes {landscape.legend_of(sim).classes}, and the landscape {legend.classes}."
-        )
-    change = one_of(
-        "change", sim.attrs.get("change", "urban") if change is None else change, ["urban", "all"]
-    )
+        raise InputError(f"sim has the classes {landscape.legend_of(sim).classes}, and the landscape {legend.classes}.")
+    if "model" in ds.attrs and "model" not in sim.attrs:
+        raise InputError("The run and the landscape are swapped. Call landscape.urban.evaluate(run).")
+    if (grid := Grid.of(ds)).window_in(Grid.of(sim)) != grid.window or grid.shape != Grid.of(sim).shape:
+        raise InputError("sim is not on the grid of the landscape. Select the same cells of both.")
+    change = one_of("change", sim.attrs.get("change", "urban") if change is None else change, ["urban", "all"])
     simulated_years, observed_years = landscape.years_of(sim), landscape.years_of(ds)
     year = landscape.map_year(sim, "year", year, -1)
     start = int(sim.attrs.get("start", simulated_years[0]))
@@ -72,21 +67,14 @@ def evaluate(
         )
     first = sim if start in simulated_years else ds
     landscape.map_year(first, "start", start, 0)
-    rasters = {
-        "initial": _map(first, start),
-        "observed": _map(ds, year),
-        "simulated": _map(sim, year),
-    }
+    rasters = {"initial": _map(first, start), "observed": _map(ds, year), "simulated": _map(sim, year)}
     maps = Maps.open(rasters, legend.urban, legend.frozen, mask)
-    tasks = [
-        crosstab(maps),
-        new_patches(maps, "initial", "simulated", 1),
-        new_patches(maps, "initial", "observed", 1),
-    ]
+    tasks = [crosstab(maps), new_patches(maps, "initial", "simulated", 1), new_patches(maps, "initial", "observed", 1)]
     table, simulated, observed = compute(maps.graph, tasks)
     scores = scores_of(table, maps.urban if change == "urban" else (), maps.frozen)
     pattern = pd.Series({"mei": simulated["lei"].mean(), "mei_observed": observed["lei"].mean()})
-    return pd.concat([scores, pattern]).rename(year)
+    seen = pd.Series({"in_sample": float(sim.attrs.get("fit_end", start) > start)})
+    return pd.concat([scores, pattern, seen]).rename(year)
 
 
 def _map(ds: xr.Dataset, year: int) -> xr.DataArray:

@@ -11,7 +11,7 @@ import xarray as xr
 from .blocks import Blocks
 from .engine.sampling import Survey, Windows
 from .errors import InputError, one_of, whole
-from .io import landscape
+from .io import dates, landscape
 from .io.grid import Grid
 from .io.legend import CONVERTIBLE, NODATA, URBAN, Legend
 from .models import registry
@@ -71,9 +71,7 @@ def fit(
     start, end = landscape.map_year(ds, "start", start, 0), landscape.map_year(ds, "end", end, -1)
     landscape.require_unsmoothed(ds, "end", end)
     if start >= end:
-        raise InputError(
-            f"fit needs two maps, with start before end, but start is {start} and end is {end}."
-        )
+        raise InputError(f"fit needs two maps, with start before end, but start is {start} and end is {end}.")
     names = (
         landscape.driver_names(ds)
         if drivers is None
@@ -81,12 +79,9 @@ def fit(
         if isinstance(drivers, str)
         else list(dict.fromkeys(drivers))
     )
-    layers = [
-        landscape.driver_layer(ds, name, landscape.driver_dates(ds, name, [start])[0])
-        for name in names
-    ]
+    layers = [landscape.driver_layer(ds, name, landscape.driver_dates(ds, name, [start])[0]) for name in names]
 
-    halo = model.window // 2
+    halo = int(model.window) // 2
     before, after = landscape.map_of(ds, start), landscape.map_of(ds, end)
     survey = Survey.take(Blocks.like(before, halo), legend, before, after, _strata(legend))
     history = _history(survey, start, end, seed)
@@ -96,9 +91,7 @@ def fit(
 
     scales = [
         Scale.learn(
-            name,
-            values[:, values.shape[1] // 2, values.shape[2] // 2],
-            bool(ds[name].attrs.get(landscape.CATEGORICAL)),
+            name, values[:, values.shape[1] // 2, values.shape[2] // 2], bool(ds[name].attrs.get(dates.CATEGORICAL))
         )
         for name, values in zip(names, windows.drivers, strict=True)
     ]
@@ -131,20 +124,9 @@ def _history(survey: Survey, start: int, end: int, seed: int) -> History:
             f"to {end}. Check the years, and that urban= and frozen= name the right classes."
         )
     if not stayed:
-        raise InputError(
-            f"Every convertible cell became urban from {start} to {end}, so none shows what stays."
-        )
-    gains = survey.transitions[legend.positions(legend.convertible)].sum(0)[
-        legend.positions(legend.urban)
-    ]
-    return History(
-        start,
-        end,
-        stayed + converted,
-        converted,
-        legend.classes[legend.urban[gains.argmax()]],
-        seed,
-    )
+        raise InputError(f"Every convertible cell became urban from {start} to {end}, so none shows what stays.")
+    gains = survey.transitions[legend.positions(legend.convertible)].sum(0)[legend.positions(legend.urban)]
+    return History(start, end, stayed + converted, converted, legend.classes[legend.urban[gains.argmax()]], seed)
 
 
 def _features(scales: list[Scale], windows: Windows, roles: np.ndarray | None) -> np.ndarray:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from .blocks import Layer
 from .errors import InputError
-from .io import landscape
+from .io import dates, landscape
 
 
 def flickers(before: Layer, now: Layer, after: Layer, nodata: int) -> Layer:
@@ -36,10 +36,8 @@ def smooth(ds: xr.Dataset, *, end: int | None = None) -> xr.Dataset:
         raise InputError(f"Smoothing needs three maps up to end={end}, but the years are {years}.")
     maps = [da.asarray(landscape.map_of(ds, year)) for year in years]
     for i in range(1, years.index(end)):
-        maps[i] = da.where(
-            flickers(maps[i - 1], maps[i], maps[i + 1], nodata), maps[i - 1], maps[i]
-        )
+        maps[i] = da.where(flickers(maps[i - 1], maps[i], maps[i + 1], nodata), maps[i - 1], maps[i])
     ordered = ds.sortby("year")
     landuse = ordered["landuse"].transpose("year", "y", "x").copy(data=da.stack(maps))
-    through = max(end, landuse.attrs.get(landscape.SMOOTHED_THROUGH, end))
-    return ordered.assign(landuse=landuse.assign_attrs({landscape.SMOOTHED_THROUGH: through}))
+    through = {dates.SMOOTHED_THROUGH: max(end, dates.smoothed_through(ds["landuse"]) or end)}
+    return ordered.assign(landuse=landuse.assign_attrs(through))

@@ -17,7 +17,7 @@ from .engine.lazy import lazy_run
 from .engine.plan import Plan, Step
 from .engine.rule import Setup, random_factors
 from .engine.stored import stored_run
-from .errors import InputError, one_of, whole
+from .errors import InputError, one_of, switch, whole
 from .fit import DEVICES, LARGEST_SEED, fit
 from .io import landscape
 from .io.folder import Folder, Location
@@ -95,10 +95,7 @@ def simulate(
     landscape.require_unsmoothed(ds, "start", schedule.start)
     seed = whole("seed", seed, 0, LARGEST_SEED)
     one_of("device", device, DEVICES)
-    if not isinstance(noise, bool | np.bool_):
-        raise InputError(
-            f"noise must be True or False, not {noise!r}. The model's alpha sets its strength."
-        )
+    noise, overwrite = switch("noise", noise), switch("overwrite", overwrite)
     if isinstance(demand, str):
         one_of("demand", demand, urban.METHODS)
     else:
@@ -108,12 +105,14 @@ def simulate(
     closed = None if restricted is None else Frame.of(ds).flags("restricted", restricted)
     later = _maps_to_follow(ds, schedule) if demand == "observed" else {}
     if not isinstance(model, FittedModel):
-        model = fit(
-            ds, "auto" if model is None else model, end=schedule.start, seed=seed, device=device
-        )
+        if "model" in ds.attrs or schedule.start == landscape.years_of(ds)[0]:
+            raise InputError(
+                f"There are no observed maps before {schedule.start} to fit a model on. Pass a fitted one."
+            )
+        model = fit(ds, "auto" if model is None else model, end=schedule.start, seed=seed, device=device)
 
     drivers = _drivers_by_step(ds, model, schedule)
-    setup = _setup(model, legend, grid, bool(noise), seed, device)
+    setup = _setup(model, legend, grid, noise, seed, device)
     blocks = Blocks.like(initial, setup.rule.halo)
     if model.model.driver_windows:  # such models are slow enough to be worth more tasks
         blocks = blocks.split(SLOW_MODEL_BLOCKS, setup.rule.halo)
@@ -127,30 +126,18 @@ def simulate(
         initial=initial,
         closed=closed,
         zones=None,
-        drivers={
-            key: landscape.driver_layer(ds, *key) for keys in dict.fromkeys(drivers) for key in keys
-        },
-        steps=tuple(
-            Step(np.array([[gain]]), keys)
-            for gain, keys in zip(np.diff(gains), drivers, strict=True)
-        ),
+        drivers={key: landscape.driver_layer(ds, *key) for keys in dict.fromkeys(drivers) for key in keys},
+        steps=tuple(Step(np.array([[gain]]), keys) for gain, keys in zip(np.diff(gains), drivers, strict=True)),
         steps_a_map=schedule.steps_a_map,
     )
 
     shape, chunks = (len(schedule.years), *grid.shape), (1, *blocks.chunks)
     maps = lazy_run(plan) if folder is None else da.empty(shape, chunks=chunks, dtype=legend.dtype)
     result = landscape.assemble(maps, schedule.years, legend, grid)
-    result.attrs = _record(ds, model, schedule, demand, bool(noise), seed, closed is not None)
+    result.attrs = _record(ds, model, schedule, demand, noise, seed, closed is not None)
     if folder is None:
         return result
-    return stored_run(
-        plan,
-        result,
-        _settings(model, legend, grid, schedule, result.attrs),
-        folder,
-        overwrite,
-        progress,
-    )
+    return stored_run(plan, result, _settings(model, legend, grid, schedule, result.attrs), folder, overwrite, progress)
 
 
 class _Census(NamedTuple):
@@ -159,9 +146,7 @@ class _Census(NamedTuple):
     gains: dict[int, int]  # observed since the start, by year
 
 
-def _count(
-    blocks: Blocks, legend: Legend, initial: Layer, closed: Layer | None, later: dict[int, Layer]
-) -> _Census:
+def _count(blocks: Blocks, legend: Legend, initial: Layer, closed: Layer | None, later: dict[int, Layer]) -> _Census:
     """The one counting pass."""
     graph = Graph(blocks)
     first = graph.read("landuse", initial)
@@ -171,13 +156,7 @@ def _count(
         census.total(
             graph,
             f"transitions{year}",
-            graph.map(
-                f"count{year}",
-                census.count_pairs,
-                first,
-                graph.read(f"landuse{year}", layer),
-                legend,
-            ),
+            graph.map(f"count{year}", census.count_pairs, first, graph.read(f"landuse{year}", layer), legend),
         )
         for year, layer in later.items()
     ]
@@ -186,41 +165,32 @@ def _count(
     return _Census(
         tuple(block for block, counts in zip(own, results, strict=False) if counts[:-1].any()),
         np.sum(results[: len(own)], axis=0),
-        {
-            year: int(counts[gained].sum())
-            for year, counts in zip(later, results[len(own) :], strict=True)
-        },
+        {year: int(counts[gained].sum()) for year, counts in zip(later, results[len(own) :], strict=True)},
     )
 
 
 def _maps_to_follow(ds: xr.Dataset, schedule: Schedule) -> dict[int, Layer]:
     years = landscape.years_of(ds)
     if years[-1] < schedule.end:
-        raise InputError(
-            f'demand="observed" needs a map of {schedule.end} or later, but the last is of {years[-1]}.'
-        )
+        raise InputError(f'demand="observed" needs a map of {schedule.end} or later, but the last is of {years[-1]}.')
     last = min(year for year in years if year >= schedule.end)
     return {year: landscape.map_of(ds, year) for year in years if schedule.start < year <= last}
 
 
-def _gains(
-    demand: Any, schedule: Schedule, model: FittedModel, legend: Legend, counted: _Census
-) -> np.ndarray:
-    history, name = model.history, legend.classes[_target(model, legend)]
+def _gains(demand: Any, schedule: Schedule, model: FittedModel, legend: Legend, counted: _Census) -> np.ndarray:
+    history, target = model.history, _target(model, legend)
+    name = legend.classes[target]
     open_cells, closed_cells = counted.classes[legend.positions(legend.convertible)].sum(0).tolist()
     period = history.end - history.start
     if demand == "markov":
-        gains = urban.markov(
-            schedule, open_cells + closed_cells, history.converted / history.convertible, period
-        )
+        gains = urban.markov(schedule, open_cells + closed_cells, history.converted / history.convertible, period)
     elif demand == "linear":
         gains = urban.linear(schedule, history.converted, period)
     elif demand == "observed":
         gains = urban.observed(schedule, counted.gains)
     else:
-        gains = urban.explicit(
-            schedule, demand, int(counted.classes[legend.positions(legend.urban)].sum()), name
-        )
+        now = dict(zip(legend.codes, counted.classes.sum(1).tolist(), strict=False))
+        gains = urban.explicit(schedule, urban.totals_of(target, demand, now, legend), now[target], name)
     urban.require_room(schedule, gains, open_cells, closed_cells, name)
     return gains
 
@@ -230,22 +200,14 @@ def _drivers_by_step(
 ) -> list[tuple[tuple[str, int | None], ...]]:
     years = (schedule.start + np.floor(schedule.elapsed[:-1])).tolist()
     dates = {name: landscape.driver_dates(ds, name, years) for name in model.drivers}
-    return [
-        tuple((name, dated[step]) for name, dated in dates.items())
-        for step in range(schedule.steps)
-    ]
+    return [tuple((name, dated[step]) for name, dated in dates.items()) for step in range(schedule.steps)]
 
 
 def _target(model: FittedModel, legend: Legend) -> int:
-    return next(
-        (code for code in legend.urban if legend.classes[code] == model.history.target),
-        legend.urban[0],
-    )
+    return next((code for code in legend.urban if legend.classes[code] == model.history.target), legend.urban[0])
 
 
-def _setup(
-    model: FittedModel, legend: Legend, grid: Grid, noise: bool, seed: int, device: str
-) -> Setup:
+def _setup(model: FittedModel, legend: Legend, grid: Grid, noise: bool, seed: int, device: str) -> Setup:
     rule = ModelRule(model, legend, grid, device)
     return Setup(
         rule=rule,
@@ -260,13 +222,7 @@ def _setup(
 
 
 def _record(
-    ds: xr.Dataset,
-    model: FittedModel,
-    schedule: Schedule,
-    demand: Any,
-    noise: bool,
-    seed: int,
-    restricted: bool,
+    ds: xr.Dataset, model: FittedModel, schedule: Schedule, demand: Any, noise: bool, seed: int, restricted: bool
 ) -> dict[str, Any]:
     """How a run was made, in types that Zarr and NetCDF keep."""
     return {key: ds.attrs[key] for key in ("title", "source") if key in ds.attrs} | {
@@ -292,10 +248,7 @@ def _settings(
     """What must stay the same for a stored run to go on, beside its layers and demand."""
     return (
         {key: record[key] for key in ("model", "fit_start", "fit_end", "start", "seed")}
-        | {
-            f"the model's {key}": value
-            for key, value in json.loads(record["model_options"]).items()
-        }
+        | {f"the model's {key}": value for key, value in json.loads(record["model_options"]).items()}
         | {
             "noise": bool(record["noise"]),
             "the fitted model": f"#{model.digest}",

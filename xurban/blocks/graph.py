@@ -33,13 +33,9 @@ class Graph:
     def __init__(self, blocks: Blocks, *identity: object) -> None:
         self.blocks = blocks
         # Hashing an array in memory would take longer than most jobs on it.
-        self._token = (
-            tokenize(blocks, identity)
-            if identity and not _in_memory(identity)
-            else uuid.uuid4().hex
-        )
+        self._token = tokenize(blocks, identity) if identity and not _in_memory(identity) else uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
-        self._inputs: dict[str, da.Array] = {}
+        self._inputs: dict[str, Any] = {}
 
     def add(self, name: str, index: tuple[int, ...], function: Callable, *args: Any) -> TaskRef:
         """Add a task. Its arguments may be nodes, or lists of nodes."""
@@ -53,14 +49,9 @@ class Graph:
         self._tasks[key] = DataNode(key, value)
         return TaskRef(key)
 
-    def map(
-        self, name: str, function: Callable, *args: Any, index: tuple[int, ...] = ()
-    ) -> dict[Block, Node]:
+    def map(self, name: str, function: Callable, *args: Any, index: tuple[int, ...] = ()) -> dict[Block, Node]:
         """Add a task for each block of the first argument; a dict gives each block its own value."""
-        return {
-            block: self.add(name, (*index, *block[:2]), function, *_own(args, block))
-            for block in args[0]
-        }
+        return {block: self.add(name, (*index, *block[:2]), function, *_own(args, block)) for block in args[0]}
 
     @property
     def each(self) -> dict[Block, Block]:
@@ -71,29 +62,22 @@ class Graph:
         """As `map`, but each call is nested in the task that uses it."""
         return {block: nested(function, *_own(args, block)) for block in args[0]}
 
-    def keep(
-        self, name: str, parts: Mapping[Block, Node], index: tuple[int, ...] = ()
-    ) -> dict[Block, Node]:
+    def keep(self, name: str, parts: Mapping[Block, Node], index: tuple[int, ...] = ()) -> dict[Block, Node]:
         """Give nodes keys of their own, so that each runs once however many tasks use it."""
         kept: dict[Block, Node] = {}
         for block, part in parts.items():
             key = self._key(name, (*index, *block[:2]))
-            self._tasks[key] = (
-                Task(key, part.func, *part.args) if isinstance(part, Task) else Alias(key, part.key)
-            )
+            self._tasks[key] = Task(key, part.func, *part.args) if isinstance(part, Task) else Alias(key, part.key)
             kept[block] = TaskRef(key)
         return kept
 
     def read(self, name: str, layer: Layer) -> dict[Block, Node]:
         """The blocks of a layer."""
         if isinstance(layer, np.ndarray):
-            return {
-                block: self.share(name, layer[block.window.slices], block[:2])
-                for block in self.blocks
-            }
-        layer = layer.rechunk(self.blocks.chunks, method="tasks")
-        self._inputs[layer.name] = layer
-        return {block: TaskRef((layer.name, block.i, block.j)) for block in self.blocks}
+            return {block: self.share(name, layer[block.window.slices], block[:2]) for block in self.blocks}
+        cut = layer.rechunk(self.blocks.chunks, method="tasks")
+        self._inputs[cut.name] = cut
+        return {block: TaskRef((cut.name, block.i, block.j)) for block in self.blocks}
 
     def window(self, layer: Layer, window: Window) -> Node:
         """A rectangle of a layer that need not lie on this graph's grid."""
@@ -102,14 +86,11 @@ class Graph:
         self._inputs[layer.name] = layer
         rows, columns = map(_spans, layer.chunks, window.slices)
         pieces = [
-            [nested(getitem, TaskRef((layer.name, i, j)), (down, across)) for j, across in columns]
-            for i, down in rows
+            [nested(getitem, TaskRef((layer.name, i, j)), (down, across)) for j, across in columns] for i, down in rows
         ]
         return pieces[0][0] if len(rows) == len(columns) == 1 else nested(np.block, pieces)
 
-    def pad(
-        self, name: str, parts: Mapping[Block, Node], halo: int, fill: float
-    ) -> dict[Block, Node]:
+    def pad(self, name: str, parts: Mapping[Block, Node], halo: int, fill: float) -> dict[Block, Node]:
         """Blocks with a halo. Only thin rims travel between workers."""
         if halo == 0:
             return dict(parts)
@@ -140,10 +121,7 @@ class Graph:
         level = 0
         while len(parts) > FAN_IN:
             groups = [parts[start : start + FAN_IN] for start in range(0, len(parts), FAN_IN)]
-            parts = [
-                self.add(name, (*index, level, i), function, group, *args)
-                for i, group in enumerate(groups)
-            ]
+            parts = [self.add(name, (*index, level, i), function, group, *args) for i, group in enumerate(groups)]
             level += 1
         return parts
 
@@ -156,14 +134,10 @@ class Graph:
 
     def _array(self, name: str, chunks: tuple[tuple[int, ...], ...], dtype: Any) -> da.Array:
         label = self._key(name, ())[0]
-        return da.Array(
-            self._freeze(label), label, chunks, meta=np.empty((0,) * len(chunks), dtype)
-        )
+        return da.Array(self._freeze(label), label, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
     def _freeze(self, label: str) -> HighLevelGraph:
-        return HighLevelGraph.from_collections(
-            label, dict(self._tasks), list(self._inputs.values())
-        )
+        return HighLevelGraph.from_collections(label, dict(self._tasks), list(self._inputs.values()))
 
 
 def nested(function: Callable, *args: Any) -> Task:
@@ -183,10 +157,7 @@ def _spans(sizes: tuple[int, ...], wanted: slice) -> list[tuple[int, slice]]:
     """Along one axis: the chunks that hold a part of `wanted`, and which part."""
     edges = np.cumsum([0, *sizes]).tolist()
     first, last = bisect_right(edges, wanted.start) - 1, bisect_left(edges, wanted.stop)
-    return [
-        (i, slice(max(wanted.start - edges[i], 0), wanted.stop - edges[i]))
-        for i in range(first, last)
-    ]
+    return [(i, slice(max(wanted.start - edges[i], 0), wanted.stop - edges[i])) for i in range(first, last)]
 
 
 def _in_memory(value: object) -> bool:

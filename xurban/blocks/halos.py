@@ -17,11 +17,7 @@ def rim(values: np.ndarray, halo: int) -> dict[Offset, np.ndarray]:
 
 
 def pad(
-    values: np.ndarray,
-    halo: int,
-    fill: float,
-    offsets: list[Offset],
-    *rims: dict[Offset, np.ndarray],
+    values: np.ndarray, halo: int, fill: float, offsets: list[Offset], *rims: dict[Offset, np.ndarray]
 ) -> np.ndarray:
     """`values` inside the rims of its neighbours at `offsets`; `fill` lies beyond the grid."""
     height, width = values.shape

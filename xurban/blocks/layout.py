@@ -61,7 +61,7 @@ class Block(NamedTuple):
 
 def default_sides(shape: tuple[int, ...]) -> tuple[int, int]:
     """Blocks of about equal size, as large as a worker's memory likes: tasks cost time."""
-    height, width = (-(-size // (256 * -(-size // DEFAULT_SIDE))) * 256 for size in shape[-2:])
+    height, width = (-(-size // (512 * -(-size // DEFAULT_SIDE))) * 512 for size in shape[-2:])
     return height, width
 
 
@@ -77,9 +77,7 @@ class Blocks:
         """The cut nearest to a layer's chunks in which a halo reaches only adjacent blocks."""
         shape = layer.shape[-2:]
         chunks = getattr(layer, "chunks", None) or [(side,) for side in default_sides(shape)]
-        height, width = (
-            _aligned(max(min(max(sizes), LONGEST_SIDE), halo)) for sizes in chunks[-2:]
-        )
+        height, width = (_aligned(max(min(max(sizes), LONGEST_SIDE), halo)) for sizes in chunks[-2:])
         return cls(shape, (height, width))
 
     def split(self, wanted: int, halo: int) -> Blocks:
@@ -88,9 +86,7 @@ class Blocks:
         half = _aligned(max(height, width) // 2)
         if len(list(islice(self, wanted))) == wanted or half < max(halo, 256):
             return self
-        return Blocks(self.shape, (half, width) if height > width else (height, half)).split(
-            wanted, halo
-        )
+        return Blocks(self.shape, (half, width) if height > width else (height, half)).split(wanted, halo)
 
     @property
     def chunks(self) -> tuple[tuple[int, ...], ...]:

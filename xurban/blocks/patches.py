@@ -44,31 +44,22 @@ def numbered(mask: np.ndarray, block: Block, patches: Patches) -> np.ndarray:
 def _summarise(mask: np.ndarray, block: Block, grid_width: int) -> _Summary:
     labels, count = label(mask, connectivity=2, return_num=True)
     sizes, rows, columns = sizes_and_firsts(labels, count + 1)[:, 1:]
-    return _Summary(
-        sizes, (rows + block.top) * grid_width + columns + block.left, halos.rim(labels, 1)
-    )
+    return _Summary(sizes, (rows + block.top) * grid_width + columns + block.left, halos.rim(labels, 1))
 
 
 def _join(blocks: Blocks, summaries: list[_Summary]) -> Patches:
     by_block = dict(zip(blocks, summaries, strict=True))
     ends = np.cumsum([summary.sizes.size for summary in summaries])
-    starts = {
-        block: end - by_block[block].sizes.size for block, end in zip(blocks, ends, strict=True)
-    }
+    starts = {block: end - by_block[block].sizes.size for block, end in zip(blocks, ends, strict=True)}
     present = {block[:2]: block for block in blocks}
     links = [np.empty((2, 0), np.int64)]
     for block, summary in by_block.items():
         for (down, right), other in halos.neighbours(block, present).items():
             if other > block:
-                own, facing = (
-                    summary.rim[-down, -right].ravel(),
-                    by_block[other].rim[down, right].ravel(),
-                )
+                own, facing = (summary.rim[-down, -right].ravel(), by_block[other].rim[down, right].ravel())
                 for a, b in [(own, facing), (own[1:], facing[:-1]), (own[:-1], facing[1:])]:
                     touching = (a > 0) & (b > 0)
-                    links.append(
-                        np.array([a[touching] + starts[block], b[touching] + starts[other]]) - 1
-                    )
+                    links.append(np.array([a[touching] + starts[block], b[touching] + starts[other]]) - 1)
     pairs = np.concatenate(links, axis=1)
     linked = coo_array((np.ones(pairs.shape[1], bool), pairs), shape=(ends[-1], ends[-1]))
     count, patch = connected_components(linked, directed=False)
@@ -76,12 +67,6 @@ def _join(blocks: Blocks, summaries: list[_Summary]) -> Patches:
     np.minimum.at(firsts, patch, np.concatenate([summary.firsts for summary in summaries]))
     firsts, rank = np.unique(firsts, return_inverse=True)
     numbers = (rank[patch] + 1).astype(np.int32)
-    sizes = np.bincount(
-        numbers, np.concatenate([summary.sizes for summary in summaries]), count + 1
-    )
+    sizes = np.bincount(numbers, np.concatenate([summary.sizes for summary in summaries]), count + 1)
     own_numbers = [np.insert(part, 0, 0) for part in np.split(numbers, ends[:-1])]
-    return Patches(
-        sizes.astype(np.int64),
-        np.insert(firsts, 0, -1),
-        dict(zip(blocks, own_numbers, strict=True)),
-    )
+    return Patches(sizes.astype(np.int64), np.insert(firsts, 0, -1), dict(zip(blocks, own_numbers, strict=True)))

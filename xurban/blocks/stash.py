@@ -15,9 +15,7 @@ class Stash(NamedTuple):
 
 
 def stash(values: np.ndarray) -> Stash:
-    return Stash(
-        LZ4().encode(np.ascontiguousarray(values).view(np.uint8)), values.shape, values.dtype
-    )
+    return Stash(LZ4().encode(np.ascontiguousarray(values).view(np.uint8)), values.shape, values.dtype)
 
 
 def unstash(kept: Stash) -> np.ndarray:

@@ -12,17 +12,20 @@ from dask.callbacks import Callback
 from .graph import Graph, Node
 
 
-def compute(
-    graph: Graph, results: Iterable[Node], on_done: Callable[[], Any] | None = None
-) -> list[Any]:
+def active_client() -> Any:
+    """The `distributed.Client` that Dask would use, or None."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "gather") else None
+
+
+def compute(graph: Graph, results: Iterable[Node], on_done: Callable[[], Any] | None = None) -> list[Any]:
     """The results of tasks; `on_done` is called as each one finishes."""
     keys = [result.key for result in results]
     tasks = graph.optimised(keys)
     get = get_scheduler() or dask.threaded.get
-    client: Any = getattr(get, "__self__", None)
     if on_done is None:
         return list(get(tasks, keys))
-    if hasattr(client, "gather"):
+    if client := active_client():
         from distributed import as_completed
 
         futures = client.get(tasks, keys, sync=False)

@@ -22,17 +22,11 @@ class Schedule:
     def create(cls, start: int, end: object, steps: object) -> Schedule:
         span = whole("end", end) - start
         if not 0 < span <= LONGEST_SPAN:
-            raise InputError(
-                f"end={end} must be from 1 to {LONGEST_SPAN} years after the start, {start}."
-            )
+            raise InputError(f"end={end} must be from 1 to {LONGEST_SPAN} years after the start, {start}.")
         count = span if steps is None else whole("steps", steps, 1, MOST_STEPS)
         if span % count and count % span:
-            fitting = ", ".join(
-                str(n) for n in range(1, 2 * span + 1) if span % n == 0 or n % span == 0
-            )
-            raise InputError(
-                f"steps={count} must divide the {span} years or be a multiple of them, such as {fitting}."
-            )
+            fitting = ", ".join(str(n) for n in range(1, 2 * span + 1) if span % n == 0 or n % span == 0)
+            raise InputError(f"steps={count} must divide the {span} years or be a multiple of them, such as {fitting}.")
         return cls(start, start + span, count)
 
     @property

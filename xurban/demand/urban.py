@@ -34,41 +34,33 @@ def observed(schedule: Schedule, gains: Mapping[int, int]) -> np.ndarray:
     return _interpolated(schedule, dict(zip(years, never_falling.tolist(), strict=True)))
 
 
-def explicit(
-    schedule: Schedule, totals: Mapping[int, float], urban_now: int, name: str
-) -> np.ndarray:
+def explicit(schedule: Schedule, totals: Mapping[int, float], urban_now: int, name: str) -> np.ndarray:
     """Reach the given urban totals, in straight lines from the total at the start."""
     later = {year: total for year, total in sorted(totals.items()) if year > schedule.start}
     if max(later, default=schedule.start) < schedule.end:
-        raise InputError(
-            f"demand has the years {sorted(totals)}, and needs one that is {schedule.end} or later."
-        )
+        raise InputError(f"demand has the years {sorted(totals)}, and needs one that is {schedule.end} or later.")
     gains, year_before, before = {}, schedule.start, float(urban_now)
     for year, total in later.items():
         if year_before >= schedule.end:
             break
         if round(total) < round(before):
             raise DemandError(
-                f"demand for {name!r} in {year} is {total:,.0f} cells, {before - total:,.0f} fewer than in {year_before} "
-                f"({before:,.0f}), and urban land never shrinks in this model. demand takes totals, not gains."
+                f"demand for {name!r} in {year} is {total:,.0f} cells, {before - total:,.0f} fewer than in "
+                f"{year_before} ({before:,.0f}), and urban land never shrinks here. demand takes totals, not gains."
             )
         gains[year], year_before, before = total - urban_now, year, total
     return _interpolated(schedule, gains)
 
 
-def read_totals(demand: Any, units: str, legend: Legend, grid: Grid) -> dict[int, float]:
-    """The total of all urban classes in cells, by year."""
+def read_totals(demand: Any, units: str, legend: Legend, grid: Grid) -> dict[int, dict[int, float]]:
+    """Cells by year and urban class."""
     one_of("units", units, ["cells", *SQUARE_METRES])
     if isinstance(demand, pd.DataFrame):
         table = demand.set_index("year") if "year" in demand else demand
         if table.index.has_duplicates:
-            raise InputError(
-                f"demand lists the year {table.index[table.index.duplicated()][0]} twice."
-            )
+            raise InputError(f"demand lists the year {table.index[table.index.duplicated()][0]} twice.")
         demand = table.to_dict("index")
-    if not isinstance(demand, Mapping) or not all(
-        isinstance(row, Mapping) for row in demand.values()
-    ):
+    if not isinstance(demand, Mapping) or not all(isinstance(row, Mapping) for row in demand.values()):
         raise InputError(
             f"demand must be one of {', '.join(METHODS)}, or totals by year and class, as in "
             f"{{2030: {{{legend.classes[legend.urban[0]]!r}: 150_000}}}}; not {demand!r}."
@@ -76,23 +68,31 @@ def read_totals(demand: Any, units: str, legend: Legend, grid: Grid) -> dict[int
     cells_a_unit = 1 if units == "cells" else SQUARE_METRES[units] / grid.cell_area()
     totals = {}
     for year, row in demand.items():
-        if sorted(legend.find("demand", list(row))) != sorted(legend.urban) or len(row) != len(
-            legend.urban
-        ):
+        codes = legend.find("demand", list(row))
+        if not set(codes) <= set(legend.urban) or len(codes) != len(row):
             urban = [legend.classes[code] for code in legend.urban]
-            raise InputError(
-                f"demand for {year} names {list(row)}; a model of urban gain takes totals for {urban}."
-            )
-        amounts = [
-            number(f"demand for {name!r} in {year}", total, 0, 1e15) for name, total in row.items()
-        ]
-        totals[whole("Each year of demand", year)] = sum(amounts) * cells_a_unit
+            raise InputError(f"demand for {year} names {list(row)}; a model of urban gain takes totals for {urban}.")
+        totals[whole("Each year of demand", year)] = {
+            code: number(f"demand for {name!r} in {year}", total, 0, 1e15) * cells_a_unit
+            for code, (name, total) in zip(codes, row.items(), strict=True)
+        }
     return totals
 
 
-def require_room(
-    schedule: Schedule, gains: np.ndarray, open_cells: int, closed_cells: int, name: str
-) -> None:
+def totals_of(
+    target: int, totals: Mapping[int, Mapping[int, float]], now: Mapping[int, int], legend: Legend
+) -> dict[int, float]:
+    """The totals of the one class that grows. Any other may only be asked to stay as it is."""
+    for year, row in totals.items():
+        if target not in row or any(round(total) != now[code] for code, total in row.items() if code != target):
+            raise InputError(
+                f"demand for {year} must give the total of {legend.classes[target]!r}, and change no other class: "
+                "new urban cells all take that one, which grew most in the fit period."
+            )
+    return {year: row[target] for year, row in totals.items()}
+
+
+def require_room(schedule: Schedule, gains: np.ndarray, open_cells: int, closed_cells: int, name: str) -> None:
     by_year = zip(schedule.years, gains[:: schedule.steps_a_map].tolist(), strict=True)
     if short := [f"{year} by {gain - open_cells:,}" for year, gain in by_year if gain > open_cells]:
         restricted = f" ({closed_cells:,} more are restricted)" if closed_cells else ""

@@ -7,12 +7,4 @@ from .rasterized import add_rasterized
 from .terrain import add_aspect, add_slope
 from .travel import add_travel_time
 
-__all__ = [
-    "add_aspect",
-    "add_density",
-    "add_distance",
-    "add_focal",
-    "add_rasterized",
-    "add_slope",
-    "add_travel_time",
-]
+__all__ = ["add_aspect", "add_density", "add_distance", "add_focal", "add_rasterized", "add_slope", "add_travel_time"]

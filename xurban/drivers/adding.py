@@ -12,66 +12,48 @@ import xarray as xr
 
 from ..blocks import Layer
 from ..errors import InputError, whole
-from ..io import landscape, vectors
-from ..io.layers import Frame, by_year
+from ..io import dates, landscape, vectors
+from ..io.dates import by_year
+from ..io.layers import Frame
 from ..io.legend import Legend
 
 Make = Callable[[Any], da.Array]
 
 
-def add(
-    ds: xr.Dataset, name: str, source: Any, make: Make, as_of: int | None, **attrs: Any
-) -> xr.Dataset:
+def add(ds: xr.Dataset, name: str, source: Any, make: Make, as_of: int | None, **attrs: Any) -> xr.Dataset:
     """Add `make(source)`, or that of each year's part if the source is dated."""
-    if isinstance(source, xr.DataArray):
-        if "year" in source.coords and "year" not in source.dims:  # one year's map
-            source = source.expand_dims("year")
-        attrs |= landscape.marks_of(source)
+    attrs |= dates.marks_of(source)
     dated = by_year(name, source)
     if as_of is not None:
         if dated:
-            raise InputError(
-                f"as_of dates a single layer, but {name!r} has a layer for each of {list(dated)}."
-            )
-        attrs[landscape.AS_OF] = whole("as_of", as_of)
+            raise InputError(f"as_of dates a single layer, but {name!r} has a layer for each of {list(dated)}.")
+        attrs[dates.AS_OF] = whole("as_of", as_of)
     layers = {year: make(part) for year, part in dated.items()} if dated else make(source)
     return landscape.with_driver(ds, name, layers, attrs)
 
 
-def reader(
-    name: str, frame: Frame, where: vectors.Where, layer: str | None, crs: Any
-) -> Callable[[Any], Any]:
+def reader(name: str, frame: Frame, where: vectors.Where, layer: str | None, crs: Any) -> Callable[[Any], Any]:
     """A function from a source to its chosen features, in the landscape's CRS."""
 
     def read(source: Any) -> Any:
         if not vectors.is_vector(source):
-            raise InputError(
-                f"{name!r} needs features: a vector file, a table of points or a GeoDataFrame."
-            )
+            raise InputError(f"{name!r} needs features: a vector file, a table of points or a GeoDataFrame.")
         return vectors.read_features(name, source, frame.grid, where, crs, layer)
 
     return read
 
 
-def add_from_driver(
-    ds: xr.Dataset, name: str, driver: str, make: Make, as_of: int | None, **attrs: Any
-) -> xr.Dataset:
+def add_from_driver(ds: xr.Dataset, name: str, driver: str, make: Make, as_of: int | None, **attrs: Any) -> xr.Dataset:
     """Add `make(layer)` for each layer of a driver that holds magnitudes."""
     years = landscape.driver_years(ds, driver)
-    if ds[driver].attrs.get(landscape.CATEGORICAL):
-        raise InputError(
-            f"The driver {driver!r} is categorical, and {name!r} would treat its codes as magnitudes."
-        )
-    layers = {year: landscape.driver_layer(ds, driver, year) for year in years or [None]}
-    return add(
-        ds,
-        name,
-        layers if years else layers[None],
-        make,
-        as_of,
-        **landscape.marks_of(ds[driver]),
-        **attrs,
-    )
+    if ds[driver].attrs.get(dates.CATEGORICAL):
+        raise InputError(f"The driver {driver!r} is categorical, and {name!r} would treat its codes as magnitudes.")
+    if landscape.from_landuse(ds, driver):
+        attrs[dates.FROM_LANDUSE] = 1
+    if dates.AS_OF in ds[driver].attrs:
+        attrs[dates.AS_OF] = ds[driver].attrs[dates.AS_OF]
+    layers = {year: landscape.driver_layer(ds, driver, year) for year in years or ()}
+    return add(ds, name, layers or landscape.driver_layer(ds, driver, None), make, as_of, **attrs)
 
 
 def add_from_classes(
@@ -85,15 +67,7 @@ def add_from_classes(
     """Add `make(map, codes)` for each year's map, marked so that no forecast reads a later one."""
     codes = landscape.legend_of(ds).find(name, classes)
     maps = {year: landscape.map_of(ds, year) for year in landscape.years_of(ds)}
-    return add(
-        ds,
-        name,
-        maps,
-        lambda layer: make(layer, codes),
-        as_of,
-        **{landscape.FROM_LANDUSE: 1},
-        **attrs,
-    )
+    return add(ds, name, maps, lambda layer: make(layer, codes), as_of, **{dates.FROM_LANDUSE: 1}, **attrs)
 
 
 def names_classes(source: Any, legend: Legend) -> bool:

@@ -56,9 +56,7 @@ def add_density(
         parts = features.single_parts(found.geometry)
         kinds = np.unique(shapely.get_dimensions(parts.shapes)).tolist()
         if kinds not in ([0], [1]):
-            raise InputError(
-                f"{name!r} needs only points or only lines. Pick them with where=, or take centroids."
-            )
+            raise InputError(f"{name!r} needs only points or only lines. Pick them with where=, or take centroids.")
         weights = np.ones(len(found)) if weight is None else vectors.numbers_of(name, found, weight)
         if (empty := np.isnan(weights)).any():
             raise InputError(
@@ -67,9 +65,7 @@ def add_density(
         segments = features.segments_of(parts, frame.grid)
         graph = Graph(frame.blocks, tokenize(segments, weights, kernels), metres)
         masses = graph.add("masses", (), _masses, segments, weights, kinds == [1], metres)
-        return graph.array(
-            "density", graph.parts(_density, graph.each, masses, *kernels), np.float32
-        )
+        return graph.array("density", graph.parts(_density, graph.each, masses, *kernels), np.float32)
 
     return adding.add(ds, name, of, make, as_of, units="km-2")
 
@@ -80,21 +76,15 @@ def _gaussian(deviation: float) -> np.ndarray:
     return (weights / weights.sum()).astype(np.float32)
 
 
-def _masses(
-    segments: features.Segments, weights: np.ndarray, lines: bool, metres: np.ndarray
-) -> np.ndarray:
+def _masses(segments: features.Segments, weights: np.ndarray, lines: bool, metres: np.ndarray) -> np.ndarray:
     """Rows, columns and densities of point masses, sorted by row."""
     pieces = segments.cut(metres.min())
     columns, rows = ((pieces.starts + pieces.ends) / 2 / metres[::-1]).T
-    amounts = (
-        weights[pieces.owners] * (pieces.lengths / 1000 if lines else 1) / (metres.prod() / 1e6)
-    )
+    amounts = weights[pieces.owners] * (pieces.lengths / 1000 if lines else 1) / (metres.prod() / 1e6)
     return np.array([rows, columns, amounts])[:, np.argsort(rows, kind="stable")]
 
 
-def _density(
-    block: Block, masses: np.ndarray, along_y: np.ndarray, along_x: np.ndarray
-) -> np.ndarray:
+def _density(block: Block, masses: np.ndarray, along_y: np.ndarray, along_x: np.ndarray) -> np.ndarray:
     # One more cell all round takes the shares of the masses at the edge.
     top, left = block.top - along_y.size // 2 - 1, block.left - along_x.size // 2 - 1
     padded = np.zeros((block.height + along_y.size + 1, block.width + along_x.size + 1), np.float32)

@@ -69,15 +69,11 @@ def add_distance(
     def to_source(source: Any) -> da.Array:
         if vectors.is_vector(source):
             refuse_options(min_cells=min_cells if min_cells > 1 else None)
-            parts = features.single_parts(
-                adding.reader(name, frame, where, layer, crs)(source).geometry
-            )
+            parts = features.single_parts(adding.reader(name, frame, where, layer, crs)(source).geometry)
             return features.distance_to(frame, parts)
         refuse_options(where=where, layer=layer, crs=crs)
         wider, own = frame.widened(name, source)
-        targets = _large_patches(
-            wider, wider.flags(name, source, any_part=True), (True,), min_cells
-        )
+        targets = _large_patches(wider, wider.flags(name, source, any_part=True), (True,), min_cells)
         return to_cells(wider, targets)[own.slices].rechunk(frame.blocks.chunks)
 
     if adding.names_classes(to, legend_of(ds)):
@@ -96,22 +92,16 @@ def to_cells(frame: Frame, targets: da.Array) -> da.Array:
     strips = graph.map("hold", stash, graph.read("targets", targets))
     ends = graph.map("ends", _column_ends, strips, graph.each)
 
-    def nearest_before(
-        name: str, order: list[Block], end: int, pick: Any, none: int
-    ) -> dict[Block, Node]:
+    def nearest_before(name: str, order: list[Block], end: int, pick: Any, none: int) -> dict[Block, Node]:
         carried: dict[Block, Node] = {order[0]: nested(np.full, width, none, np.int32)}
         for earlier, strip in pairwise(order):
-            carried[strip] = graph.add(
-                name, strip[:2], pick, carried[earlier], nested(np.take, ends[earlier], end, 0)
-            )
+            carried[strip] = graph.add(name, strip[:2], pick, carried[earlier], nested(np.take, ends[earlier], end, 0))
         return carried
 
     above = nearest_before("above", list(strips), 0, np.maximum, -distance.FAR)
     below = nearest_before("below", list(strips)[::-1], 1, np.minimum, distance.FAR)
     tops = {strip: strip.top for strip in strips}
-    found = graph.parts(
-        distance.distances, graph.parts(unstash, strips), tops, above, below, *metres
-    )
+    found = graph.parts(distance.distances, graph.parts(unstash, strips), tops, above, below, *metres)
     return graph.array("distance", found, np.float32).rechunk(frame.blocks.chunks, method="tasks")
 
 
@@ -121,15 +111,11 @@ def _column_ends(strip: Any, block: Block) -> np.ndarray:
 
 def _large_patches(frame: Frame, layer: Layer, codes: tuple[int, ...], min_cells: int) -> da.Array:
     """True on the cells with one of `codes`, in patches of at least `min_cells`."""
-    graph = Graph(
-        frame.blocks, layer, codes
-    )  # without min_cells, so that thresholds share the labelling
+    graph = Graph(frame.blocks, layer, codes)  # without min_cells, so that thresholds share the labelling
     members = graph.parts(adding.among, graph.read("classes", layer), codes)
     if min_cells > 1:
         held = graph.parts(unstash, graph.map("hold", stash, members))
-        members = graph.parts(
-            _in_large_patch, held, graph.each, find_patches(graph, "classes", held), min_cells
-        )
+        members = graph.parts(_in_large_patch, held, graph.each, find_patches(graph, "classes", held), min_cells)
     return graph.array(f"patches{min_cells}", members, bool)
 
 

@@ -52,10 +52,7 @@ class Segments(NamedTuple):
         position = (np.arange(whole.size) - (np.cumsum(counts) - counts)[whole])[:, np.newaxis]
         starts, ends, pieces = self.starts[whole], self.ends[whole], counts[whole, np.newaxis]
         # In this form a piece ends exactly where the next starts, and the last where the line did.
-        first, last = (
-            starts * (1 - share) + ends * share
-            for share in (position / pieces, (position + 1) / pieces)
-        )
+        first, last = (starts * (1 - share) + ends * share for share in (position / pieces, (position + 1) / pieces))
         return Segments(first, last, self.owners[whole])
 
     def table(self, tolls: np.ndarray | float = 0.0) -> np.ndarray:
@@ -79,9 +76,7 @@ def segments_of(parts: Parts, grid: Grid) -> Segments:
     is_area = shapely.get_dimensions(parts.shapes) == 2
     rings, which = shapely.get_rings(parts.shapes[is_area], return_index=True)
     owners = np.concatenate([parts.owners[~is_area], parts.owners[is_area][which]])
-    xy, path = shapely.get_coordinates(
-        np.concatenate([parts.shapes[~is_area], rings]), return_index=True
-    )
+    xy, path = shapely.get_coordinates(np.concatenate([parts.shapes[~is_area], rings]), return_index=True)
     points = (np.column_stack(~grid.transform @ tuple(xy.T)) - 0.5) * grid.cell_metres()[::-1]
     continues = np.append(path[1:] == path[:-1], False)
     first = np.flatnonzero(continues | (np.bincount(path) == 1)[path])
@@ -97,21 +92,12 @@ def distance_to(
     burnt = vectors.burn("polygons", areas, 1, 0, np.uint8, frame.grid)
     graph = Graph(frame.blocks, tokenize(segments, table_of, args), burnt.identity, metres)
     table = graph.add("segments", (), table_of, segments, *args)
-    inside = (
-        {block: burnt.read(graph, block.window) for block in frame.blocks} if areas.size else None
-    )
-    return graph.array(
-        "distance", graph.parts(_distances, graph.each, table, inside, metres), np.float32
-    )
+    inside = {block: burnt.read(graph, block.window) for block in frame.blocks} if areas.size else None
+    return graph.array("distance", graph.parts(_distances, graph.each, table, inside, metres), np.float32)
 
 
-def _distances(
-    block: Block, table: np.ndarray, inside: np.ndarray | None, metres: tuple[float, float]
-) -> np.ndarray:
-    ys, xs = (
-        np.arange(part.start, part.stop) * size
-        for part, size in zip(block.window.slices, metres, strict=True)
-    )
+def _distances(block: Block, table: np.ndarray, inside: np.ndarray | None, metres: tuple[float, float]) -> np.ndarray:
+    ys, xs = (np.arange(part.start, part.stop) * size for part, size in zip(block.window.slices, metres, strict=True))
     found = nearest_segment(table, xs, ys)
     if inside is not None:
         found[inside.view(bool)] = 0

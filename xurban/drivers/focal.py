@@ -21,13 +21,7 @@ TILE = 256  # worked on at a time, to stay in cache
 
 
 def add_focal(
-    ds: xr.Dataset,
-    name: str,
-    of: Any,
-    *,
-    window: int = 3,
-    statistic: str = "mean",
-    as_of: int | None = None,
+    ds: xr.Dataset, name: str, of: Any, *, window: int = 3, statistic: str = "mean", as_of: int | None = None
 ) -> xr.Dataset:
     """Add a statistic of each cell's window. Missing cells are left out of it.
 
@@ -62,9 +56,7 @@ def add_focal(
     if isinstance(of, str) and of not in legend.names:
         return adding.add_from_driver(ds, name, of, make, as_of)
     if isinstance(of, str) and of in driver_names(ds):
-        raise InputError(
-            f"{of!r} is both a driver and a class. Pass [{of!r}] for the class, or rename the driver."
-        )
+        raise InputError(f"{of!r} is both a driver and a class. Pass [{of!r}] for the class, or rename the driver.")
     return adding.add_from_classes(ds, name, of, make, as_of)
 
 
@@ -96,9 +88,7 @@ def _statistic(values: np.ndarray, window: int, statistic: str) -> np.ndarray:
         return total * (count / count)  # NaN where the window is empty
     if statistic == "mean":
         return total / count
-    return np.sqrt(
-        np.maximum(_sliding(np.add, values * values, window) / count - (total / count) ** 2, 0)
-    )
+    return np.sqrt(np.maximum(_sliding(np.add, values * values, window) / count - (total / count) ** 2, 0))
 
 
 def _sliding(combine: np.ufunc, values: np.ndarray, window: int) -> np.ndarray:
@@ -112,6 +102,4 @@ def _sliding(combine: np.ufunc, values: np.ndarray, window: int) -> np.ndarray:
             doubled, span = combine(doubled[: -span * stride], doubled[span * stride :]), 2 * span
             if window & span:
                 flat, covered = combine(flat, doubled[covered * stride :][:size]), covered + span
-    return as_strided(
-        flat, (height - window + 1, width - window + 1), (width * flat.itemsize, flat.itemsize)
-    )
+    return as_strided(flat, (height - window + 1, width - window + 1), (width * flat.itemsize, flat.itemsize))

@@ -11,8 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import InputError
-from ..io import landscape, vectors
-from ..io.layers import Frame, by_year
+from ..io import dates, vectors
+from ..io.dates import by_year
+from ..io.layers import Frame
 from . import adding
 
 
@@ -54,14 +55,12 @@ def add_rasterized(
     if column is not None:
         values = pd.concat([vectors.column_of(name, table, column) for table in tables]).dropna()
         if categorical is not False and not pd.api.types.is_numeric_dtype(values):
-            if categorical is None and pd.to_numeric(values, errors="coerce").notna().all():
-                raise InputError(
-                    f"{name}: {column!r} holds numbers as text. Say if they are codes: categorical=True or False."
-                )
+            if categorical is None and pd.to_numeric(values, errors="coerce").notna().mean() >= 0.5:
+                raise InputError(f"{name}: {column!r} holds mostly numbers, as text. Pass categorical=True or False.")
             codes = {text: code for code, text in enumerate(sorted(set(values.astype(str))), 1)}
             attrs["categories"] = json.dumps(list(codes), ensure_ascii=False)
         if categorical or codes:
-            attrs[landscape.CATEGORICAL] = 1
+            attrs[dates.CATEGORICAL] = 1
 
     def make(table: Any) -> da.Array:
         vectors.require_overlap(name, table, frame.grid)
@@ -73,15 +72,6 @@ def add_rasterized(
             numbers = vectors.numbers_of(name, table, column)
         # Census codes have more digits than float32 holds.
         dtype = np.float64 if categorical and not codes else np.float32
-        return vectors.burn(name, table.geometry, numbers, fill, dtype, frame.grid).lazy(
-            frame.blocks
-        )
+        return vectors.burn(name, table.geometry, numbers, fill, dtype, frame.grid).lazy(frame.blocks)
 
-    return adding.add(
-        ds,
-        name,
-        dict(zip(dated, tables, strict=True)) if dated else tables[0],
-        make,
-        as_of,
-        **attrs,
-    )
+    return adding.add(ds, name, dict(zip(dated, tables, strict=True)) if dated else tables[0], make, as_of, **attrs)

@@ -10,13 +10,11 @@ import xarray as xr
 
 from ..blocks import Graph, Layer
 from ..io.layers import Frame
-from ..kernels.terrain import gradient
+from ..kernels.terrain import terrain
 from .adding import add_from_driver
 
 
-def add_slope(
-    ds: xr.Dataset, elevation: str, *, name: str = "slope", as_of: int | None = None
-) -> xr.Dataset:
+def add_slope(ds: xr.Dataset, elevation: str, *, name: str = "slope", as_of: int | None = None) -> xr.Dataset:
     """Add the slope, in degrees, of a driver that holds elevation in metres (Horn's method).
 
     Examples
@@ -25,43 +23,23 @@ def add_slope(
     >>> ds.urban.add_slope("elevation")["slope"].units
     'degrees'
     """
-    return add_from_driver(ds, name, elevation, _maker(ds, _slope), as_of, units="degrees")
+    return add_from_driver(ds, name, elevation, _maker(ds, aspect=False), as_of, units="degrees")
 
 
-def add_aspect(
-    ds: xr.Dataset, elevation: str, *, name: str = "aspect", as_of: int | None = None
-) -> xr.Dataset:
+def add_aspect(ds: xr.Dataset, elevation: str, *, name: str = "aspect", as_of: int | None = None) -> xr.Dataset:
     """Add the direction that the ground faces, in degrees clockwise from north; NaN where it is flat."""
-    return add_from_driver(ds, name, elevation, _maker(ds, _aspect), as_of, units="degrees")
+    return add_from_driver(ds, name, elevation, _maker(ds, aspect=True), as_of, units="degrees")
 
 
-def _maker(
-    ds: xr.Dataset, formula: Callable[[np.ndarray, float, float], np.ndarray]
-) -> Callable[[Layer], da.Array]:
+def _maker(ds: xr.Dataset, aspect: bool) -> Callable[[Layer], da.Array]:
     frame = Frame.of(ds)
-    steps = np.copysign(
-        frame.grid.cell_metres(), [frame.grid.transform.e, frame.grid.transform.a]
-    ).tolist()
+    steps = np.copysign(frame.grid.cell_metres(), [frame.grid.transform.e, frame.grid.transform.a]).tolist()
 
     def make(layer: Layer) -> da.Array:
-        graph = Graph(frame.blocks, formula, layer, steps)
+        graph = Graph(frame.blocks, aspect, layer, steps)
         padded = graph.pad("elevation", graph.read("elevation", layer), 1, np.nan)
-        return graph.array("terrain", graph.parts(formula, padded, *steps), np.float32)
+        return graph.array(
+            "terrain", graph.parts(terrain, graph.parts(np.asarray, padded, np.float32), *steps, aspect), np.float32
+        )
 
     return make
-
-
-def _slope(padded: np.ndarray, dy: float, dx: float) -> np.ndarray:
-    north, east = gradient(padded.astype(np.float32, copy=False), dy, dx)
-    steepness = np.square(north)
-    steepness += np.square(east, out=east)
-    np.arctan(np.sqrt(steepness, out=steepness), out=steepness)
-    return np.multiply(steepness, np.float32(180 / np.pi), out=steepness)
-
-
-def _aspect(padded: np.ndarray, dy: float, dx: float) -> np.ndarray:
-    north, east = gradient(padded.astype(np.float32, copy=False), dy, dx)
-    facing = np.arctan2(east, north) * np.float32(180 / np.pi) + np.float32(180)
-    facing[facing >= 360] = 0
-    facing[(north == 0) & (east == 0)] = np.nan
-    return facing

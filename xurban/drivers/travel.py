@@ -16,7 +16,8 @@ from scipy.spatial import KDTree
 
 from ..errors import InputError, number, one_of
 from ..io import vectors
-from ..io.layers import Frame, by_year
+from ..io.dates import by_year
+from ..io.layers import Frame
 from . import adding, features
 from .features import Segments
 
@@ -62,11 +63,7 @@ def add_travel_time(
     frame = Frame.of(ds)
     cell = min(frame.grid.cell_metres())
     off_road = number("off_road", off_road, 0.01)
-    reach = (
-        0.75 * cell
-        if one_of("junctions", junctions, ["touching", "vertices"]) == "touching"
-        else 0.0
-    )
+    reach = 0.75 * cell if one_of("junctions", junctions, ["touching", "vertices"]) == "touching" else 0.0
 
     def make(pair: tuple[Any, Any]) -> da.Array:
         goals = features.single_parts(adding.reader(name, frame, None, None, crs)(pair[0]).geometry)
@@ -101,18 +98,13 @@ def _speeds(name: str, roads: pd.DataFrame, speed: Any) -> np.ndarray:
     if isinstance(speed, Mapping):
         column, by_type = next(iter(speed.items()), (None, None))
         if len(speed) != 1 or not isinstance(by_type, Mapping):
-            raise InputError(
-                "speed by road type names its column, as in {'highway': {'primary': 60}}."
-            )
+            raise InputError("speed by road type names its column, as in {'highway': {'primary': 60}}.")
         given = vectors.column_of(name, roads, str(column))
-        speeds = given.map(
-            {kind: number(f"The speed of {kind!r}", value) for kind, value in by_type.items()}
-        ).to_numpy(float)
-    elif isinstance(speed, str):
-        given, speeds = (
-            vectors.column_of(name, roads, speed),
-            vectors.numbers_of(name, roads, speed),
+        speeds = given.map({kind: number(f"The speed of {kind!r}", value) for kind, value in by_type.items()}).to_numpy(
+            float
         )
+    elif isinstance(speed, str):
+        given, speeds = (vectors.column_of(name, roads, speed), vectors.numbers_of(name, roads, speed))
     else:
         return np.full(len(roads), number("speed", speed, 0.01))
     if (bad := ~(speeds > 0)).any():
@@ -123,9 +115,7 @@ def _speeds(name: str, roads: pd.DataFrame, speed: Any) -> np.ndarray:
     return speeds
 
 
-def _stops(
-    goals: Segments, roads: Segments, effort: np.ndarray, cell: float, reach: float
-) -> np.ndarray:
+def _stops(goals: Segments, roads: Segments, effort: np.ndarray, cell: float, reach: float) -> np.ndarray:
     """The destinations, and points along the roads with their time, counted in off-road metres."""
     pieces = roads.cut(cell)
     ends = np.concatenate([pieces.starts, pieces.ends])
@@ -136,10 +126,7 @@ def _stops(
         at_node = np.full(len(points), np.inf)
         np.minimum.at(at_node, node, np.tile(efforts, 2))
         near = KDTree(points, balanced_tree=False).query_pairs(reach, output_type="ndarray").T
-        links, efforts = (
-            np.concatenate([links, near], axis=1),
-            np.concatenate([efforts, at_node[near].max(0)]),
-        )
+        links, efforts = (np.concatenate([links, near], axis=1), np.concatenate([efforts, at_node[near].max(0)]))
     costs = np.hypot(*(points[links[0]] - points[links[1]]).T) * efforts
 
     outline = goals.cut(cell)
@@ -147,20 +134,9 @@ def _stops(
     source = len(points)
     tails = np.concatenate([links[0], np.full(source, source)])
     order = np.argsort(tails, kind="stable")
-    heads, costs = (
-        np.concatenate([links[1], np.arange(source)])[order],
-        np.concatenate([costs, direct])[order],
-    )
+    heads, costs = (np.concatenate([links[1], np.arange(source)])[order], np.concatenate([costs, direct])[order])
     # Built from its index, since the usual constructor would add up the costs of parallel roads.
-    network = csr_array(
-        (costs, heads, np.searchsorted(tails[order], np.arange(source + 2))),
-        shape=(source + 1,) * 2,
-    )
+    network = csr_array((costs, heads, np.searchsorted(tails[order], np.arange(source + 2))), shape=(source + 1,) * 2)
     tolls = dijkstra(network, directed=False, indices=source)[:-1]
     useful = tolls < direct
-    return np.concatenate(
-        [
-            goals.table(),
-            Segments(points[useful], points[useful], tolls[useful]).table(tolls[useful]),
-        ]
-    )
+    return np.concatenate([goals.table(), Segments(points[useful], points[useful], tolls[useful]).table(tolls[useful])])

@@ -39,9 +39,7 @@ def count_pairs(first: np.ndarray, second: np.ndarray | None, legend: Legend) ->
 
 def total(graph: Graph, name: str, counts: dict[Block, Node]) -> Node:
     """The sum of the blocks' counts."""
-    return graph.add(
-        name, (), _add, graph.reduce(f"partial-{name}", (), _add, list(counts.values()))
-    )
+    return graph.add(name, (), _add, graph.reduce(f"partial-{name}", (), _add, list(counts.values())))
 
 
 def _add(counts: Sequence[np.ndarray]) -> np.ndarray:

@@ -59,27 +59,19 @@ class Checkpoint:
 
     def write_changes(self, step: int, changes: np.ndarray) -> None:
         # The first writer wins, so that two runs at once follow one history even on unlike processors.
-        gaps = np.diff(changes, prepend=[0, 0]).astype(
-            "<i8"
-        )  # one spare, as Zstd cannot hold nothing
+        gaps = np.diff(changes, prepend=[0, 0]).astype("<i8")  # one spare, as Zstd cannot hold nothing
         self.folder.create(f"{CHANGES}/{step}", Zstd(1, checksum=True).encode(gaps.tobytes()))
 
     def read_changes(self, step: int) -> np.ndarray:
-        return np.cumsum(np.frombuffer(Zstd().decode(self.folder.get(f"{CHANGES}/{step}")), "<i8"))[
-            1:
-        ]
+        return np.cumsum(np.frombuffer(Zstd().decode(self.folder.get(f"{CHANGES}/{step}")), "<i8"))[1:]
 
-    def read_state(
-        self, maps: zarr.Array, position: int, block: Block, halo_cells: Stash | None
-    ) -> np.ndarray:
+    def read_state(self, maps: zarr.Array, position: int, block: Block, halo_cells: Stash | None) -> np.ndarray:
         """A padded block of a stored map. Given its halo's cells, it reads no neighbour."""
         padded = block.window.grown(self.halo)
         state = np.full((padded.height, padded.width), self.legend.nodata_byte, np.uint8)
         window = block.window if halo_cells else padded.overlap(self.blocks.window)
         assert window is not None
-        state[window.within(padded).slices] = self.legend.encode(
-            np.asarray(maps[(position, *window.slices)])
-        )
+        state[window.within(padded).slices] = self.legend.encode(np.asarray(maps[(position, *window.slices)]))
         if halo_cells:
             sides = self._sides(state)
             pieces = np.split(unstash(halo_cells), np.cumsum([side.size for side in sides])[:-1])
@@ -87,9 +79,7 @@ class Checkpoint:
                 side[...] = piece.reshape(side.shape)
         return state
 
-    def write_state(
-        self, maps: zarr.Array, position: int, block: Block, state: np.ndarray
-    ) -> Stash:
+    def write_state(self, maps: zarr.Array, position: int, block: Block, state: np.ndarray) -> Stash:
         """Store a padded block's map, and return its halo's cells."""
         maps[(position, *block.window.slices)] = self.legend.decode(inner(state, self.halo))
         return stash(np.concatenate([side.ravel() for side in self._sides(state)]))

@@ -23,9 +23,7 @@ def lazy_run(plan: Plan) -> da.Array:
         None if layer is None else plan.read(graph, name, layer)
         for name, layer in [("closed", plan.closed), ("zones", plan.zones)]
     )
-    sites = graph.map(
-        "site", score.site_of, {block: block for block in plan.land}, setup, closed, zones
-    )
+    sites = graph.map("site", score.site_of, {block: block for block in plan.land}, setup, closed, zones)
     first = graph.keep("first-state", plan.first_state(graph))
 
     state, maps = first, []
@@ -35,9 +33,7 @@ def lazy_run(plan: Plan) -> da.Array:
         at = (index,)
         if plan.static_from(index) == index:
             static = graph.keep("static", plan.static(graph, index, setup, first), at)
-            scored = graph.map(
-                "score", score.score_all, sites, setup, static, state, index, index=at
-            )
+            scored = graph.map("score", score.score_all, sites, setup, static, state, index, index=at)
         else:
             update = sites, setup, static, scored, changes, index
             scored = graph.map("score", score.score_near_changes, *update, index=at)
@@ -61,9 +57,7 @@ def lazy_run(plan: Plan) -> da.Array:
     return graph.stack("simulate", [parts | empty for parts in maps], legend.dtype)
 
 
-def _applied(
-    site: score.Site, setup: Setup, scored: score.Scored, changes: np.ndarray
-) -> np.ndarray:
+def _applied(site: score.Site, setup: Setup, scored: score.Scored, changes: np.ndarray) -> np.ndarray:
     return score.apply(site, setup, scored.state, changes)[0]
 
 

@@ -28,9 +28,7 @@ def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts,
     graph = Graph(plan.blocks)
     initial = plan.read(graph, "landuse", plan.initial)
     layers = {"the map at the start": plan.initial, "restricted": plan.closed, "zones": plan.zones}
-    given = {
-        key: layer for key, layer in (layers | dict(plan.drivers)).items() if layer is not None
-    }
+    given = {key: layer for key, layer in (layers | dict(plan.drivers)).items() if layer is not None}
     sums = [
         graph.map(
             f"checksum{i}",
@@ -43,10 +41,7 @@ def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts,
         )
         for i, layer in enumerate(given.values())
     ]
-    found = compute(
-        graph,
-        [graph.add("checksums", (i,), sum, list(parts.values())) for i, parts in enumerate(sums)],
-    )
+    found = compute(graph, [graph.add("checksums", (i,), sum, list(parts.values())) for i, parts in enumerate(sums)])
     digests = {key: f"#{value % 2**64:016x}" for key, value in zip(given, found, strict=True)}
     steps = [
         {f"the demand of {name}": step.counts.squeeze().tolist()}
@@ -66,18 +61,11 @@ def claim(folder: Folder, run: Facts, steps: list[Facts], blocks: Blocks) -> Blo
     Each manifest is created exclusively and never changes; extending a run adds another.
     """
     if not folder.is_vacant() and not folder.holds_run():
-        raise OtherRun(
-            f"{folder.url} exists and is not a run. Choose another store, or pass overwrite=True."
-        )
+        raise OtherRun(f"{folder.url} exists and is not a run that can be resumed. Choose another store.")
     planned = 0
     while True:
         if planned < len(steps):
-            own = {
-                "format": FORMAT_VERSION,
-                "run": run,
-                "sides": blocks.sides,
-                "steps": steps[planned:],
-            }
+            own = {"format": FORMAT_VERSION, "run": run, "sides": blocks.sides, "steps": steps[planned:]}
             folder.create(_key(planned), json.dumps(own, indent=1).encode())
         if (text := folder.get(_key(planned))) is None:
             return blocks
@@ -89,6 +77,12 @@ def claim(folder: Folder, run: Facts, steps: list[Facts], blocks: Blocks) -> Blo
         planned += len(stored["steps"])
 
 
+def stamp(folder: Folder) -> str:
+    """The same for equal runs, and as a run is extended. Fails if the workers do not see the store."""
+    folder.require_shared(_key(0))
+    return digest(json.loads(folder.get(_key(0)) or ""))
+
+
 def _require_same(folder: Folder, pairs: list[tuple[Facts, Facts]]) -> None:
     differences = {
         key: _difference(key, stored.get(key), own.get(key))
@@ -97,12 +91,8 @@ def _require_same(folder: Folder, pairs: list[tuple[Facts, Facts]]) -> None:
         if stored.get(key) != own.get(key)
     }
     if differences:
-        listed = "; ".join(list(differences.values())[:8]) + (
-            "; ..." if len(differences) > 8 else ""
-        )
-        raise OtherRun(
-            f"{folder.url} holds another run: {listed}. Choose another store, or pass overwrite=True."
-        )
+        listed = "; ".join(list(differences.values())[:8]) + ("; ..." if len(differences) > 8 else "")
+        raise OtherRun(f"{folder.url} holds another run: {listed}. Choose another store, or pass overwrite=True.")
 
 
 def _difference(key: str, stored: object, own: object) -> str:
@@ -116,8 +106,6 @@ def _key(first_step: int) -> str:
     return f"{CHECKPOINT}/{MANIFEST}-{first_step}.json"
 
 
-def _checksum(
-    values: np.ndarray, landuse: np.ndarray, block: Block, legend: Legend, grid_width: int
-) -> int:
+def _checksum(values: np.ndarray, landuse: np.ndarray, block: Block, legend: Legend, grid_width: int) -> int:
     first_cell = block.top * grid_width + block.left
     return int(checksum(values, legend.encode(landuse), legend.nodata_byte, first_cell, grid_width))

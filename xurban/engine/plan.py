@@ -44,27 +44,16 @@ class Plan:
         encoded = graph.map("encode", self.legend.encode, self.read(graph, "landuse", self.initial))
         return graph.pad("landuse", encoded, self.setup.rule.halo, self.legend.nodata_byte)
 
-    def static(
-        self, graph: Graph, step: int, setup: Node, state: Mapping[Block, Node]
-    ) -> dict[Block, Node]:
+    def static(self, graph: Graph, step: int, setup: Node, state: Mapping[Block, Node]) -> dict[Block, Node]:
         """The static layers that a step needs, for the blocks of `state`."""
         drivers = []
         for key in self.steps[step].drivers:
             name = f"driver{list(self.drivers).index(key)}"
             drivers.append(
-                graph.pad(
-                    name,
-                    self.read(graph, name, self.drivers[key]),
-                    self.setup.rule.driver_halo,
-                    np.nan,
-                )
+                graph.pad(name, self.read(graph, name, self.drivers[key]), self.setup.rule.driver_halo, np.nan)
             )
-        return graph.parts(
-            static_of, {block: block for block in state}, setup, dict(state), *drivers
-        )
+        return graph.parts(static_of, {block: block for block in state}, setup, dict(state), *drivers)
 
     def static_from(self, step: int) -> int:
         """The first step that has the same drivers as this one."""
-        return next(
-            i for i, earlier in enumerate(self.steps) if earlier.drivers == self.steps[step].drivers
-        )
+        return next(i for i, earlier in enumerate(self.steps) if earlier.drivers == self.steps[step].drivers)

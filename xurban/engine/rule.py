@@ -43,9 +43,7 @@ class Rule(Protocol):
         run's first, padded. Drivers where it is nodata must not count: they may be unread.
         """
 
-    def score(
-        self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
+    def score(self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Float32 scores (target, cell), zero or more, of the given cells of the padded `state`."""
 
 

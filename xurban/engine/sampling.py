@@ -39,27 +39,16 @@ class Survey:
     land: tuple[Block, ...]
 
     @classmethod
-    def take(
-        cls, blocks: Blocks, legend: Legend, before: Layer, after: Layer, strata: np.ndarray
-    ) -> Survey:
+    def take(cls, blocks: Blocks, legend: Legend, before: Layer, after: Layer, strata: np.ndarray) -> Survey:
         graph = Graph(blocks)
         maps = graph.read("before", before), graph.read("after", after)
         counted = compute(graph, graph.map("count", _count, *maps, legend, strata).values())
         row_counts = np.zeros((blocks.shape[0], len(blocks.chunks[1]), strata.max() + 1), np.int64)
         for block, (_, by_row) in zip(blocks, counted, strict=True):
             row_counts[block.window.slices[0], block.j] = by_row
-        land = tuple(
-            block for block, (pairs, _) in zip(blocks, counted, strict=True) if pairs[:-1].any()
-        )
+        land = tuple(block for block, (pairs, _) in zip(blocks, counted, strict=True) if pairs[:-1].any())
         return cls(
-            blocks,
-            legend,
-            before,
-            after,
-            strata,
-            sum(pairs for pairs, _ in counted),
-            row_counts,
-            land,
+            blocks, legend, before, after, strata, np.sum([pairs for pairs, _ in counted], axis=0), row_counts, land
         )
 
     @property
@@ -67,9 +56,7 @@ class Survey:
         """The cells of each stratum."""
         return self.row_counts.sum((0, 1))
 
-    def sample(
-        self, sizes: Sequence[int], seed: int, drivers: Sequence[Layer], halo: int, driver_halo: int
-    ) -> Windows:
+    def sample(self, sizes: Sequence[int], seed: int, drivers: Sequence[Layer], halo: int, driver_halo: int) -> Windows:
         """Take `sizes[stratum]` cells, evenly spaced in reading order from a start that `seed` picks."""
         flat = self.row_counts.reshape(-1, len(sizes))
         ranks = (np.cumsum(flat, axis=0) - flat).reshape(self.row_counts.shape)
@@ -77,9 +64,7 @@ class Survey:
         rng = np.random.default_rng(seed)
         for stratum, (size, total) in enumerate(zip(sizes, self.totals, strict=True)):
             picks = (np.arange(size) * total + rng.integers(total)) // size
-            row, j = np.divmod(
-                np.searchsorted(ranks[..., stratum].ravel(), picks, "right") - 1, ranks.shape[1]
-            )
+            row, j = np.divmod(np.searchsorted(ranks[..., stratum].ravel(), picks, "right") - 1, ranks.shape[1])
             owner = row // self.blocks.sides[0] * ranks.shape[1] + j
             for block, own in chosen.items():
                 own.append(picks[owner == block.i * ranks.shape[1] + block.j])
@@ -96,14 +81,7 @@ class Survey:
         after = graph.parts(self.legend.encode, on_land("after", self.after))
         own_ranks = {block: ranks[block.window.slices[0], block.j] for block in wanted}
         cells = graph.map(
-            "pick",
-            _pick,
-            wanted,
-            own_ranks,
-            graph.each,
-            state,
-            after,
-            graph.share("strata", self.strata),
+            "pick", _pick, wanted, own_ranks, graph.each, state, after, graph.share("strata", self.strata)
         )
         # A task for each driver, so that no worker waits with several in memory.
         gathered = [
@@ -116,27 +94,16 @@ class Survey:
             )
             for i, layer in enumerate(drivers)
         ]
-        joined = [
-            graph.add("join", (i,), np.concatenate, list(parts.values()))
-            for i, parts in enumerate(gathered)
-        ]
+        joined = [graph.add("join", (i,), np.concatenate, list(parts.values())) for i, parts in enumerate(gathered)]
         results = compute(graph, [*cells.values(), *joined])
-        rows, columns, strata, states = map(
-            np.concatenate, zip(*results[: len(cells)], strict=True)
-        )
+        rows, columns, strata, states = map(np.concatenate, zip(*results[: len(cells)], strict=True))
         order = np.lexsort((columns, rows))
         return Windows(
-            rows[order],
-            columns[order],
-            strata[order],
-            states[order],
-            [found[order] for found in results[len(cells) :]],
+            rows[order], columns[order], strata[order], states[order], [found[order] for found in results[len(cells) :]]
         )
 
 
-def _count(
-    before: np.ndarray, after: np.ndarray, legend: Legend, strata: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _count(before: np.ndarray, after: np.ndarray, legend: Legend, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs = census.count_pairs(before, after, legend)
     return pairs, count_by_row(legend.encode(before), legend.encode(after), strata)
 
@@ -150,16 +117,9 @@ def _pick(
     strata: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     before = inner(state, (state.shape[0] - block.height) // 2)
-    found = [
-        pick_by_rank(before, after, strata == i, ranks[:, i].copy(), own)
-        for i, own in enumerate(picks)
-    ]
+    found = [pick_by_rank(before, after, strata == i, ranks[:, i].copy(), own) for i, own in enumerate(picks)]
     rows, columns = np.concatenate(found, axis=1)
-    cells = (
-        rows + block.top,
-        columns + block.left,
-        np.repeat(np.arange(len(picks)), list(map(len, picks))),
-    )
+    cells = (rows + block.top, columns + block.left, np.repeat(np.arange(len(picks)), list(map(len, picks))))
     return *cells, _windows(state, block, rows, columns)
 
 

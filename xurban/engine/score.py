@@ -41,9 +41,7 @@ class Scored(NamedTuple):
     noisy: np.ndarray  # the bits of the float32 values times this step's random factors
 
 
-def site_of(
-    block: Block, setup: Setup, closed: np.ndarray | None, zones: np.ndarray | None
-) -> Site:
+def site_of(block: Block, setup: Setup, closed: np.ndarray | None, zones: np.ndarray | None) -> Site:
     """`zones` numbers each cell's zone from zero; cells of a negative zone are closed."""
     groups = np.arange(setup.group_count)
     if zones is None:
@@ -62,9 +60,7 @@ def static_of(block: Block, setup: Setup, state: np.ndarray, *drivers: np.ndarra
     return setup.rule.static(list(drivers), block, state)
 
 
-def apply(
-    site: Site, setup: Setup, state: np.ndarray, changes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def apply(site: Site, setup: Setup, state: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The padded state after `changes`, and the (row, column, byte) of those that it holds."""
     top, left = site.block.top - setup.rule.halo, site.block.left - setup.rule.halo
     band = np.array([top, top + state.shape[0]]) * setup.grid_width << 8
@@ -111,15 +107,11 @@ def marks(block: Block, marked: bool) -> np.ndarray:
     return np.full(shape, frontier.FULL if marked else 0, np.uint64)
 
 
-def candidates(
-    site: Site, setup: Setup, state: np.ndarray, marked: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def candidates(site: Site, setup: Setup, state: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The marked cells that may change, and their origins."""
     room = int(np.bitwise_count(marked).sum())
     cells, origins = np.empty(room, np.int32), np.empty(room, np.int32)
-    count = frontier.stale_candidates(
-        marked, state, setup.rule.halo, setup.groups, site.first_origin, cells, origins
-    )
+    count = frontier.stale_candidates(marked, state, setup.rule.halo, setup.groups, site.first_origin, cells, origins)
     return cells[:count], origins[:count]
 
 
@@ -135,11 +127,9 @@ def _rescore(
     cells, origins = candidates(site, setup, state, stale)
     values = np.empty((setup.targets.size, 0), np.float32)
     if cells.size:
-        values = _checked(
-            setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells
-        )
-    old = tuple(earlier or (cells[:0], origins[:0], values[:, :0].copy()))
-    scores = Scores(*frontier.replace_stale(stale, old, (cells, origins, values)))
+        values = _checked(setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells)
+    old = earlier or Scores(cells[:0], origins[:0], values[:, :0].copy())
+    scores = Scores(*frontier.replace_stale(stale, (old.cells, old.origins, old.values), (cells, origins, values)))
     noisy = np.empty_like(scores.values)
     for target, (plain, result) in enumerate(zip(scores.values, noisy, strict=True)):
         place = setup.place(step, site.block, target)

@@ -76,18 +76,14 @@ def cutoff(sketches: list[np.ndarray], counts: np.ndarray) -> Cutoff:
     return Cutoff(chosen.astype(np.int32).reshape(counts.shape), lacking.reshape(counts.shape))
 
 
-def shortlist(
-    site: Site, setup: Setup, static: np.ndarray, scored: Scored, cut: Cutoff, step: int
-) -> Moves:
+def shortlist(site: Site, setup: Setup, static: np.ndarray, scored: Scored, cut: Cutoff, step: int) -> Moves:
     """The moves of a block that may win."""
     floors, lacking = cut.floors[site.origins], cut.lacking[site.origins]
     cells, origins, _ = scored.scores
 
-    def moves(
-        target: int, cells: np.ndarray, origins: np.ndarray, bits: np.ndarray, tier: int
-    ) -> Moves:
+    def moves(target: int, cells: np.ndarray, origins: np.ndarray, bits: np.ndarray, tier: np.uint64) -> Moves:
         place = setup.place(step, site.block, target)
-        keys, global_cells = ranking.keys_of(cells, bits, np.uint64(tier), place)
+        keys, global_cells = ranking.keys_of(cells, bits, tier, place)
         return Moves(site.origins[origins] * setup.targets.size + target, keys, global_cells)
 
     parts = []
@@ -96,15 +92,13 @@ def shortlist(
         parts.append(moves(target, cells[found], origins[found], bits[found], ranking.SCORED_TIER))
     if lacking.any():
         all_cells, all_origins = candidates(site, setup, scored.state, marks(site.block, True))
-        for target in np.flatnonzero(lacking.any(0)):
+        for target in np.flatnonzero(lacking.any(0)).tolist():
             unscored = np.ones((site.block.height, site.block.width), bool)
             unscored[cells >> 16, cells & 0xFFFF] = scored.noisy[target] <= 0
-            rest = unscored[all_cells >> 16, all_cells & 0xFFFF] & (
-                lacking[all_origins, target] > 0
-            )
+            rest = unscored[all_cells >> 16, all_cells & 0xFFFF] & (lacking[all_origins, target] > 0)
             rest_cells = all_cells[rest]
             bits = static[target, rest_cells >> 16, rest_cells & 0xFFFF].view(np.int32)
-            parts.append(_best(moves(target, rest_cells, all_origins[rest], bits, 0), cut.lacking))
+            parts.append(_best(moves(target, rest_cells, all_origins[rest], bits, np.uint64(0)), cut.lacking))
     return parts[0] if len(parts) == 1 else _joined(parts)
 
 
@@ -121,9 +115,7 @@ def resolve(shortlists: list[Moves], setup: Setup, counts: np.ndarray) -> np.nda
         cell_numbers = np.unique(moves.cells, return_inverse=True)[1]
         moves = moves.take(ranking.greedy(moves.quotas, cell_numbers, counts.ravel()))
     if moves.cells.size < counts.sum():
-        raise DemandError(
-            f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change."
-        )
+        raise DemandError(f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change.")
     return np.sort(moves.cells << 8 | np.tile(setup.targets, len(counts)).take(moves.quotas))
 
 

@@ -62,14 +62,10 @@ def run_stepwise(plan: Plan, checkpoint: Checkpoint, progress: bool) -> None:
     maps = checkpoint.array("landuse")
     site_layers, halos = _prepare(plan, checkpoint, maps, write_start=done == 0)
     static, guess = None, None
-    with tqdm(
-        total=total, initial=done, desc="simulating", unit="step", disable=not progress
-    ) as bar:
+    with tqdm(total=total, initial=done, desc="simulating", unit="step", disable=not progress) as bar:
         for step in range(done, total + 1):
             write_to = step // every if step and step % every == 0 else None
-            work = Pass(
-                checkpoint, plan.setup, maps, site_layers, step, max(step - 1, 0) // every, write_to
-            )
+            work = Pass(checkpoint, plan.setup, maps, site_layers, step, max(step - 1, 0) // every, write_to)
             if step < total:
                 if static is None or plan.static_from(step) == step:
                     static, guess = _static(plan, checkpoint, step, progress), None
@@ -90,10 +86,9 @@ def _prepare(
     started: dict[Block, Node] = {}
     if write_start:
         shared = graph.share("maps", maps)
-        started = graph.map(
-            "store-start", _write_start, plan.first_state(graph), graph.each, checkpoint, shared
-        )
-    arrays, writes = {}, []
+        started = graph.map("store-start", _write_start, plan.first_state(graph), graph.each, checkpoint, shared)
+    arrays: dict[str, zarr.Array] = {}
+    writes: list[Node] = []
     for name, layer in [("closed", plan.closed), ("zones", plan.zones)]:
         if layer is not None:
             arrays[name] = checkpoint.require_layers(name, 1, layer.dtype)
@@ -110,13 +105,9 @@ def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> za
     if todo := checkpoint.unwritten(name, plan.land):
         graph = Graph(plan.blocks)
         first = plan.first_state(graph)
-        layers = plan.static(
-            graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo}
-        )
+        layers = plan.static(graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo})
         writes = graph.map("store-static", _write, layers, graph.each, graph.share("array", array))
-        with tqdm(
-            total=len(todo), desc="suitability", unit="block", leave=False, disable=not progress
-        ) as bar:
+        with tqdm(total=len(todo), desc="suitability", unit="block", leave=False, disable=not progress) as bar:
             compute(graph, writes.values(), bar.update)
     return array
 
@@ -125,17 +116,8 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
     graph = Graph(plan.blocks)
     shared = graph.share("pass", work)
     since = range(work.read_from * plan.steps_a_map, work.step)
-    changes = [
-        graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since
-    ]
-    reports = graph.map(
-        "step",
-        _visit,
-        {block: halos.get(block) for block in plan.land},
-        graph.each,
-        shared,
-        changes,
-    )
+    changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
+    reports = graph.map("step", _visit, {block: halos.get(block) for block in plan.land}, graph.each, shared, changes)
     merged = graph.reduce("merge", (), _merge, list(reports.values()), shared)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
 
@@ -143,8 +125,7 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
 def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:
     """Bring a block up to date, store its map if a year has ended, and score it."""
     closed, zones = (
-        _read(work.site_layers[name], block)[0] if name in work.site_layers else None
-        for name in ("closed", "zones")
+        _read(work.site_layers[name], block)[0] if name in work.site_layers else None for name in ("closed", "zones")
     )
     site = score.site_of(block, work.setup, closed, zones)
     state = work.checkpoint.read_state(work.maps, work.read_from, block, halo_cells)
@@ -164,11 +145,7 @@ def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.
 
 
 def _merge(reports: list[Report], work: Pass) -> Report:
-    moves = (
-        select.NO_MOVES
-        if work.counts is None
-        else select.merge([report.moves for report in reports], work.counts)
-    )
+    moves = select.NO_MOVES if work.counts is None else select.merge([report.moves for report in reports], work.counts)
     return Report(
         [sketch for report in reports for sketch in report.sketches],
         moves,
@@ -189,9 +166,7 @@ def _conclude(reports: list[Report], work: Pass, exact: bool) -> Outcome:
     return Outcome(halos, None, guess)
 
 
-def _write_start(
-    state: np.ndarray, block: Block, checkpoint: Checkpoint, maps: zarr.Array
-) -> Stash:
+def _write_start(state: np.ndarray, block: Block, checkpoint: Checkpoint, maps: zarr.Array) -> Stash:
     return checkpoint.write_state(maps, 0, block, state)
 
 

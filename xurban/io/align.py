@@ -42,11 +42,11 @@ def locate(source: Source, grid: Grid) -> Source:
     if (own.crs is None) == (grid.crs is None):
         return source
     sizes = [np.abs([each.transform.a, each.transform.e]) for each in (own, grid)]
-    if not np.allclose(*sizes, rtol=SAME_CELL / max(grid.shape), atol=0):
+    if not np.allclose(sizes[0], sizes[1], rtol=SAME_CELL / max(grid.shape), atol=0):
         lacking = source.name if own.crs is None else "The first map"
         raise InputError(
-            f"{lacking} has no CRS, and {source.name} is not on the landscape's grid, so it cannot be "
-            'aligned safely. Name the CRS: rioxarray.open_rasterio(path).rio.write_crs("EPSG:...").'
+            f"{lacking} has no CRS, and the cells of {source.name} differ in size from the landscape's, so it "
+            'cannot be aligned safely. Name the CRS: rioxarray.open_rasterio(path).rio.write_crs("EPSG:...").'
         )
     return replace(source, grid=replace(source.grid, crs=grid.crs))
 
@@ -74,11 +74,7 @@ def union(grids: Sequence[Grid]) -> Grid:
 
 def covering(grid: Grid, other: Grid) -> Window:
     """The cells of `other`, extended without end, that `grid` touches."""
-    bounds = (
-        grid.bounds
-        if grid.crs == other.crs
-        else transform_bounds(grid.crs, other.crs, *grid.bounds)
-    )
+    bounds = grid.bounds if grid.crs == other.crs else transform_bounds(grid.crs, other.crs, *grid.bounds)
     west, south, east, north = bounds
     corners = np.array([west, east] * 2), np.array([south, south, north, north])
     with np.errstate(invalid="ignore"):
@@ -158,19 +154,23 @@ def _resampled(source: Source, grid: Grid, fill: float, method: Resampling) -> S
     return Source(source.name, grid, source.dtype, fill, read, identity)
 
 
-def _warp(
-    values: np.ndarray, source: Grid, target: Grid, fill: float, method: Resampling
-) -> np.ndarray:
+def _warp(values: np.ndarray, source: Grid, target: Grid, fill: float, method: Resampling) -> np.ndarray:
     warped = np.full(target.shape, fill, values.dtype)
+    # GDAL is several times slower when told of nodata, so it is told only where that matters.
+    empty = np.isnan(values) if np.isnan(fill) else values == fill
+    if empty.all():
+        return warped
+    nodata = fill if method != Resampling.nearest and empty.any() else None
     reproject(
         np.ascontiguousarray(values),
         warped,
         src_transform=source.transform,
         src_crs=source.crs or PLANE,
-        src_nodata=fill,
+        src_nodata=nodata,
         dst_transform=target.transform,
         dst_crs=target.crs or PLANE,
-        dst_nodata=fill,
+        dst_nodata=nodata,
+        init_dest_nodata=False,
         resampling=method,
         XSCALE=1,  # otherwise GDAL widens the bilinear kernel by the windows' sizes
         YSCALE=1,
@@ -178,9 +178,7 @@ def _warp(
     return warped
 
 
-def _paste(
-    window: Window, fill: float, dtype: np.dtype, places: list[Window], pieces: list[np.ndarray]
-) -> np.ndarray:
+def _paste(window: Window, fill: float, dtype: np.dtype, places: list[Window], pieces: list[np.ndarray]) -> np.ndarray:
     if places == [window]:
         return pieces[0]
     pasted = np.full((window.height, window.width), fill, dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import uuid
 from contextlib import suppress
@@ -15,7 +16,10 @@ from zarr.abc.store import Store
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import collect_aiterator, sync
 
+from ..blocks.submit import active_client
 from ..errors import InputError
+from .gdal_index import INDEX
+from .grid import GRID_MAPPING
 
 Location = str | os.PathLike
 ROOT = "zarr.json"
@@ -23,6 +27,8 @@ ROOT = "zarr.json"
 FORMAT = "xurban_format"
 CHECKPOINT = "checkpoint"
 MANIFEST = "xurban-manifest"
+# Beside arrays: what a store may hold from its first moment, and what GDAL and file browsers leave.
+OWN_NAMES = {ROOT, CHECKPOINT, INDEX, "year", "y", "x", GRID_MAPPING, "pam.aux.xml", ".DS_Store", "Thumbs.db"}
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,7 @@ class Folder:
     def create(self, key: str, data: bytes) -> None:
         """Write an object unless it exists; of several writers at once, exactly one succeeds."""
         if "://" not in self.url:
-            sync(
-                self.store.set_if_not_exists(
-                    key, default_buffer_prototype().buffer.from_bytes(data)
-                )
-            )
+            sync(self.store.set_if_not_exists(key, default_buffer_prototype().buffer.from_bytes(data)))
             return
         filesystem, path = self._filesystem()
         with suppress(FileExistsError):  # zarr's own method checks and then writes, for URLs
@@ -86,11 +88,24 @@ class Folder:
         return self.entries() <= {CHECKPOINT} and not self.entries(CHECKPOINT)
 
     def require_replaceable(self) -> None:
-        """Overwriting deletes a folder, so it is only ever done to one that xurban wrote."""
-        if not (self.is_vacant() or self.holds_run() or FORMAT in self.attrs()):
+        """Overwriting deletes a folder, so it is only ever done to one that holds nothing but a store of xurban's."""
+        foreign = self.entries()
+        if self.is_vacant() or self.holds_run() or FORMAT in self.attrs():
+            foreign = {name for name in foreign if not self._is_own(name)}
+        if foreign:
             raise InputError(
-                f"{self.url} holds files that xurban did not write, so it is not overwritten."
+                f"{self.url} is not overwritten: xurban did not write {', '.join(sorted(foreign)[:5])} in it."
             )
+
+    def _is_own(self, name: str) -> bool:
+        if name in OWN_NAMES or name.endswith(".partial"):
+            return True
+        return ROOT in self.entries(name) and json.loads(self.get(f"{name}/{ROOT}") or "{}").get("node_type") == "array"
+
+    def require_shared(self, key: str) -> None:
+        """Workers that wrote to disks of their own would leave the store empty without an error."""
+        if (client := active_client()) and None in client.run(self.get, key).values():
+            raise InputError(f"Some workers cannot see {self.url}. Use a shared file system or an S3 URL.")
 
     def beside(self, suffix: str) -> Folder:
         return Folder(f"{self.url}.{suffix}")
@@ -100,9 +115,7 @@ class Folder:
         # The root goes first, so that a store that is half deleted never looks finished.
         for doomed in (f"{path}/{ROOT}", path):
             if filesystem.exists(doomed):
-                filesystem.rm(
-                    filesystem.find(doomed) if "://" in self.url else doomed, recursive=True
-                )
+                filesystem.rm(filesystem.find(doomed) if "://" in self.url else doomed, recursive=True)
 
     def replace_with(self, finished: Folder) -> None:
         if "://" not in self.url:
@@ -113,11 +126,7 @@ class Folder:
             return
         self.remove()
         (filesystem, path), (_, source) = self._filesystem(), finished._filesystem()
-        keys = [
-            found.removeprefix(source)
-            for found in filesystem.find(source)
-            if found != f"{source}/{ROOT}"
-        ]
+        keys = [found.removeprefix(source) for found in filesystem.find(source) if found != f"{source}/{ROOT}"]
         for batch in (keys, [f"/{ROOT}"]):
             filesystem.copy([source + key for key in batch], [path + key for key in batch])
         finished.remove()

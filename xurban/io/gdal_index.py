@@ -38,13 +38,7 @@ def gdal_index(group: zarr.Group, crs: CRS | None) -> bytes:
             "compressor": COMPRESSORS[metadata["codecs"][-1]["name"]],
             "dimension_separator": CHUNK_KEYS["separator"],
         }
-        kept = {
-            key: array.attrs[key]
-            for key in ("axis", "standard_name", "units")
-            if key in array.attrs
-        }
+        kept = {key: array.attrs[key] for key in ("axis", "standard_name", "units") if key in array.attrs}
         located = {"_CRS": {"wkt": crs.to_wkt()}} if crs and array.ndim > 1 else {}
-        described[f"{name}/.zattrs"] = (
-            {"_ARRAY_DIMENSIONS": metadata["dimension_names"]} | kept | located
-        )
+        described[f"{name}/.zattrs"] = {"_ARRAY_DIMENSIONS": metadata["dimension_names"]} | kept | located
     return json.dumps({"zarr_consolidated_format": 1, "metadata": described}).encode()

@@ -14,7 +14,7 @@ import rasterio
 import rasterio.shutil
 import xarray as xr
 
-from ..errors import InputError
+from ..errors import new_file
 from .grid import Grid
 from .landscape import legend_of, map_of, map_year
 from .legend import Legend
@@ -23,64 +23,35 @@ Colour = tuple[int, int, int]
 # After Okabe and Ito's colours for colour-blind readers.
 URBAN_COLOURS = [(213, 94, 0), (120, 40, 0), (204, 121, 167)]
 FROZEN_COLOURS = [(86, 180, 233), (0, 114, 178), (130, 130, 130)]
-OPEN_COLOURS = [
-    (232, 228, 205),
-    (0, 158, 115),
-    (240, 228, 66),
-    (150, 200, 150),
-    (230, 159, 0),
-    (0, 90, 60),
-]
+OPEN_COLOURS = [(232, 228, 205), (0, 158, 115), (240, 228, 66), (150, 200, 150), (230, 159, 0), (0, 90, 60)]
 CELLS_AT_ONCE = 2**26
 GDAL_CACHE_BYTES = 2**27
 
 
 def class_colours(legend: Legend) -> dict[int, Colour]:
     """Each code's colour, by its role."""
-    roles = [
-        (legend.convertible, OPEN_COLOURS),
-        (legend.frozen, FROZEN_COLOURS),
-        (legend.urban, URBAN_COLOURS),
-    ]
+    roles = [(legend.convertible, OPEN_COLOURS), (legend.frozen, FROZEN_COLOURS), (legend.urban, URBAN_COLOURS)]
     return {code: colour for codes, colours in roles for code, colour in zip(codes, cycle(colours))}
 
 
-def to_geotiff(
-    ds: xr.Dataset, path: str | os.PathLike, *, year: int | None = None, overwrite: bool = False
-) -> None:
+def to_geotiff(ds: xr.Dataset, path: str | os.PathLike, *, year: int | None = None, overwrite: bool = False) -> None:
     """Write one year's map (by default the last) with its class colours and names.
 
     The names are tags in the file, and also categories in `<path>.aux.xml`, where GIS programs
     look for them. GeoTIFF has no colours for negative codes or for those above 32,767.
     """
-    legend, grid, target = legend_of(ds), Grid.of(ds), Path(path).expanduser()
-    year = map_year(ds, "year", year, -1)
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
+    legend, grid, year = legend_of(ds), Grid.of(ds), map_year(ds, "year", year, -1)
+    target = new_file(path, overwrite)
     layer = da.asarray(map_of(ds, year))
     paletted = min(*legend.codes, legend.nodata) >= 0 and legend.dtype.itemsize <= 2
     dtype = np.dtype(f"u{legend.dtype.itemsize}") if paletted else legend.dtype
     height, width = grid.shape
-    target.parent.mkdir(parents=True, exist_ok=True)
     # A COG is laid out from a finished file, and only a finished COG takes the target's name.
-    with (
-        tempfile.TemporaryDirectory(dir=target.parent) as scratch,
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
-    ):
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch, rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
         plain, finished = Path(scratch, "plain.tif"), Path(scratch, "finished.tif")
         layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
         with rasterio.open(
-            plain,
-            "w",
-            "GTiff",
-            width,
-            height,
-            1,
-            grid.crs,
-            grid.transform,
-            dtype,
-            legend.nodata,
-            **layout,
+            plain, "w", "GTiff", width, height, 1, grid.crs, grid.transform, dtype, legend.nodata, **layout
         ) as file:
             if paletted:
                 file.write_colormap(1, class_colours(legend))
@@ -110,9 +81,7 @@ def to_geotiff(
 
 def _categories(legend: Legend) -> ElementTree.ElementTree:
     root = ElementTree.Element("PAMDataset")
-    names = ElementTree.SubElement(
-        ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames"
-    )
+    names = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
     for code in range(max(legend.codes) + 1):
         ElementTree.SubElement(names, "Category").text = legend.classes.get(code, "")
     return ElementTree.ElementTree(root)

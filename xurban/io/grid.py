@@ -44,18 +44,15 @@ class Grid:
     @classmethod
     def of(cls, data: xr.Dataset | xr.DataArray) -> Grid:
         """The grid of an object with dimensions y and x. Its coordinates decide."""
+        if not {"y", "x"} <= set(data.dims):
+            raise InputError(f"A grid needs the dimensions y and x, but this has {tuple(data.dims)}.")
         stored = data.rio._cached_transform() or Affine.identity()
+        if stored.b or stored.d:
+            raise InputError("The grid is rotated, which a DataArray cannot keep track of. Pass the file's path.")
         top, dy = _axis(data, "y", stored.f, stored.e)
         left, dx = _axis(data, "x", stored.c, stored.a)
-        labels = (
-            (data["y"].to_numpy(), data["x"].to_numpy()) if {"y", "x"} <= set(data.coords) else None
-        )
-        return cls(
-            (data.sizes["y"], data.sizes["x"]),
-            Affine(dx, 0, left, 0, dy, top),
-            data.rio.crs,
-            labels,
-        )
+        labels = (data["y"].to_numpy(), data["x"].to_numpy()) if {"y", "x"} <= set(data.coords) else None
+        return cls((data.sizes["y"], data.sizes["x"]), Affine(dx, 0, left, 0, dy, top), data.rio.crs, labels)
 
     @property
     def window(self) -> Window:
@@ -70,18 +67,13 @@ class Grid:
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east, north."""
         rows, columns = self.shape
-        xs, ys = self.transform @ (np.array([0, columns] * 2), np.array([0, 0, rows, rows]))
-        return xs.min(), ys.min(), xs.max(), ys.max()
+        xs, ys = zip(*(self.transform @ (column, row) for column in (0, columns) for row in (0, rows)), strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
 
     def part(self, window: Window) -> Grid:
         """The grid of a window, which may reach beyond this one."""
         moved = self.transform @ Affine.translation(window.left, window.top)
-        return Grid(
-            (window.height, window.width),
-            moved,
-            self.crs,
-            self.labels if window == self.window else None,
-        )
+        return Grid((window.height, window.width), moved, self.crs, self.labels if window == self.window else None)
 
     def north_up(self) -> Grid:
         if self.transform.e < 0:
@@ -142,19 +134,14 @@ class Grid:
         crs = pyproj.CRS(self.crs)
         if crs.is_geographic:
             raise InputError(f"The landscape is in degrees, not metres. {self._remedy()}")
-        nominal = (
-            np.abs([self.transform.e, self.transform.a]) * crs.axis_info[0].unit_conversion_factor
-        )
+        nominal = np.abs([self.transform.e, self.transform.a]) * crs.axis_info[0].unit_conversion_factor
         geod = crs.get_geod()
         if geod is None:  # a local survey grid, which is flat by definition
             return nominal, np.array([*nominal, nominal.prod()])[:, None]
-        rows, columns = (
-            np.ravel(axis) for axis in np.meshgrid(*np.outer(self.shape, [0.1, 0.5, 0.9]))
-        )
+        rows, columns = (np.ravel(axis) for axis in np.meshgrid(*np.outer(self.shape, [0.1, 0.5, 0.9])))
         to_degrees = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform
         here, below, beside = (
-            to_degrees(*(self.transform @ (columns + right, rows + down)))
-            for down, right in [(0, 0), (1, 0), (0, 1)]
+            to_degrees(*(self.transform @ (columns + right, rows + down))) for down, right in [(0, 0), (1, 0), (0, 1)]
         )
         (south, _, height), (east, _, width) = geod.inv(*here, *below), geod.inv(*here, *beside)
         area = height * width * np.abs(np.sin(np.radians(south - east)))
@@ -175,6 +162,13 @@ class Grid:
         return f'Open it on a projected grid: open_landscape(..., crs="EPSG:{utm}").'
 
 
+def parse_crs(given: object) -> CRS | None:
+    try:
+        return None if given is None else CRS.from_user_input(given)
+    except ValueError as error:
+        raise InputError(f"crs={given!r} is no CRS ({error}).") from None
+
+
 @lru_cache(maxsize=16)
 def _described(crs: CRS | None, transform: Affine) -> xr.Dataset:
     """The CF attributes of a grid; making them takes longer than a small simulation."""
@@ -184,9 +178,7 @@ def _described(crs: CRS | None, transform: Affine) -> xr.Dataset:
     return described.rio.write_transform(transform)
 
 
-def _axis(
-    data: xr.Dataset | xr.DataArray, name: str, edge: float, step: float
-) -> tuple[float, float]:
+def _axis(data: xr.Dataset | xr.DataArray, name: str, edge: float, step: float) -> tuple[float, float]:
     """An axis's first edge and step: the stored ones, free of rounding, where they still hold."""
     if name not in data.coords or data.sizes[name] == 0:
         return edge, step
@@ -196,14 +188,7 @@ def _axis(
     first, span = float(centres[0]), float(centres[-1]) - float(centres[0])
     if centres.size > 1 and abs(span - step * counted[-1]) > 1e-6 * abs(step) + rounding:
         step = span / counted[-1]
-    if (
-        not step
-        or np.abs(first + counted * step - centres).max() > SAME_CELL * abs(step) + rounding
-    ):
-        raise InputError(
-            f"The {name} coordinates are not evenly spaced, so they are no raster grid."
-        )
+    if not step or np.abs(first + counted * step - centres).max() > SAME_CELL * abs(step) + rounding:
+        raise InputError(f"The {name} coordinates are not evenly spaced, so they are no raster grid.")
     edge += round((first - edge) / step - 0.5) * step
-    return (
-        edge if abs(first - step / 2 - edge) <= 1e-6 * abs(step) + rounding else first - step / 2
-    ), step
+    return (edge if abs(first - step / 2 - edge) <= 1e-6 * abs(step) + rounding else first - step / 2), step

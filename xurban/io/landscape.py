@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,48 +13,41 @@ import xarray as xr
 
 from ..blocks import Layer, default_sides
 from ..errors import InputError, whole
+from .dates import FROM_LANDUSE, smoothed_through
 from .grid import GRID_MAPPING, Grid
 from .legend import Legend
 
-# Attributes of drivers.
-CATEGORICAL = "categorical"
-FROM_LANDUSE = "from_landuse"
-AS_OF = "as_of"
 RESAMPLING = "resampling"
-# An attribute of land use: earlier maps were corrected from those up to this year.
-SMOOTHED_THROUGH = "smoothed_through"
+# On land use: the year dimensions of drivers made from it. xr.where can wipe their own marks.
+DERIVED = "derived_dimensions"
 
 
 def assemble(maps: Layer, years: Sequence[int], legend: Legend, grid: Grid) -> xr.Dataset:
     """A landscape without drivers."""
     landuse = _variable(("year", "y", "x"), maps, legend.to_attrs())
-    return xr.Dataset({"landuse": landuse}, grid.coords()).assign_coords(
-        year=np.array(years, np.int64)
-    )
+    return xr.Dataset({"landuse": landuse}, grid.coords()).assign_coords(year=_years("year", years, True))
 
 
-def with_driver(
-    ds: xr.Dataset, name: str, layers: Layer | Mapping[int, Layer], attrs: Mapping[str, Any]
-) -> xr.Dataset:
+def with_driver(ds: xr.Dataset, name: str, layers: Layer | Mapping[int, Layer], attrs: Mapping[str, Any]) -> xr.Dataset:
     """Add one layer, or layers by year on a dimension of their own."""
     if not isinstance(name, str) or not name.strip(" .") or name.startswith("__") or "/" in name:
-        raise InputError(
-            f"A driver's name must be text without '/' or a leading '__', not {name!r}."
-        )
+        raise InputError(f"A driver's name must be text without '/' or a leading '__', not {name!r}.")
     if name in ds.variables or name in ds.dims:
-        raise InputError(
-            f"The landscape already has {name!r}. Choose another name, or drop it first."
-        )
+        raise InputError(f"The landscape already has {name!r}. Choose another name, or drop it first.")
     if not isinstance(layers, Mapping):
         return ds.assign({name: _variable(("y", "x"), layers, attrs)})
     dimension, years = f"{name}_year", sorted(layers)
     stacked = _variable((dimension, "y", "x"), da.stack([layers[year] for year in years]), attrs)
     dated = ds.drop_vars(dimension, errors="ignore").assign({name: stacked})
-    return dated.assign_coords({dimension: np.array(years, np.int64)})
+    derived = _derived_dimensions(ds) - {dimension} | ({dimension} if FROM_LANDUSE in attrs else set())
+    if derived != _derived_dimensions(ds):
+        dated["landuse"] = dated["landuse"].assign_attrs({DERIVED: json.dumps(sorted(derived), ensure_ascii=False)})
+    return dated.assign_coords({dimension: _years(dimension, years, FROM_LANDUSE in attrs)})
 
 
 def legend_of(ds: xr.Dataset) -> Legend:
-    if "landuse" not in ds or "urban_values" not in ds["landuse"].attrs:
+    attrs = ds.variables["landuse"].attrs if "landuse" in ds else {}
+    if "urban_values" not in attrs or not {"nodata", "_FillValue"} & set(attrs):
         raise InputError(
             "This Dataset is not a landscape: it lacks a 'landuse' variable with its classes. "
             "Make it with xurban.open_landscape, or call ds.urban.configure(classes=..., urban=...)."
@@ -81,15 +75,13 @@ def map_year(ds: xr.Dataset, argument: str, year: object, default: int) -> int:
         return years[default]
     if (checked := whole(argument, year)) not in years:
         listed = ", ".join(map(str, years))
-        raise InputError(
-            f"{argument}={year}: there is no land-use map of {year}. The years are {listed}."
-        )
+        raise InputError(f"{argument}={year}: there is no land-use map of {year}. The years are {listed}.")
     return checked
 
 
 def require_unsmoothed(ds: xr.Dataset, argument: str, year: int) -> None:
     """Refuse a last map that was corrected from later ones."""
-    if year < (through := ds["landuse"].attrs.get(SMOOTHED_THROUGH, year)):
+    if year < (through := smoothed_through(ds["landuse"]) or year):
         raise InputError(
             f"{argument}={year}, but the maps were smoothed with those up to {through}, which gives the "
             f"future away. Use smooth(end={year}) on the original maps."
@@ -115,6 +107,12 @@ def driver_years(ds: xr.Dataset, name: str) -> list[int] | None:
 def driver_dates(ds: xr.Dataset, name: str, years: Sequence[float]) -> list[int | None]:
     """The date of the layer for the step from each of a run's `years`; None if it is undated."""
     dates = driver_years(ds, name)
+    held = from_landuse(ds, name)
+    if dates is None and held:
+        raise InputError(
+            f"The driver {name!r} was made from land use but has lost its year, so it could give the future away. "
+            f"Keep its {name}_year coordinate, or delete its attribute {FROM_LANDUSE!r} if it is safe."
+        )
     if dates is None:
         return [None] * len(years)
     if dates[0] > years[0]:
@@ -123,34 +121,45 @@ def driver_dates(ds: xr.Dataset, name: str, years: Sequence[float]) -> list[int 
             "needed. Add one, or leave the driver out with fit(drivers=[...])."
         )
     # Later layers of a driver made from land use would give away the maps to be forecast.
-    held = from_landuse(ds[name])
     return [dates[bisect_right(dates, years[0] if held else year) - 1] for year in years]
 
 
-def from_landuse(layer: xr.DataArray) -> bool:
-    """Whether a layer is marked as made from land use, or shares the maps' own years."""
-    return bool(layer.attrs.get(FROM_LANDUSE)) or "year" in layer.dims
+def from_landuse(ds: xr.Dataset, name: str) -> bool:
+    """Whether a driver is marked as made from land use, or has the years of one that is."""
+    dimension = _date_dimension(ds, name)
+    marked = any(ds.variables[carrier].attrs.get(FROM_LANDUSE) for carrier in (name, dimension) if carrier)
+    return marked or dimension in {"year", *_derived_dimensions(ds)}
 
 
-def marks_of(layer: xr.DataArray) -> dict[str, Any]:
-    """The attributes that a driver made from `layer` inherits."""
-    dated = {AS_OF: layer.attrs[AS_OF]} if AS_OF in layer.attrs else {}
-    return dated | ({FROM_LANDUSE: 1} if from_landuse(layer) else {})
+def _derived_dimensions(ds: xr.Dataset) -> set[str]:
+    return set(json.loads(ds.variables["landuse"].attrs.get(DERIVED, "[]")))
 
 
 def driver_layer(ds: xr.Dataset, name: str, year: int | None) -> Layer:
-    return _layer(ds, name, _date_dimension(ds, name), year)
+    """A driver's values, with NaN for the nodata that one assigned by hand may declare."""
+    layer, nodata = _layer(ds, name, _date_dimension(ds, name), year), nodata_of(ds.variables[name])
+    return layer if nodata is None else np.where(layer == nodata, np.float32(np.nan), layer)
+
+
+def nodata_of(array: xr.Variable) -> float | None:
+    """The value that marks an array's empty cells, unless that is NaN."""
+    marks = (array.attrs.get(key) for key in ("nodata", "_FillValue", "missing_value"))
+    return as_stored(next((mark for mark in marks if mark is not None), None), array.dtype)
+
+
+def as_stored(nodata: float | None, dtype: np.dtype) -> float | None:
+    """A nodata value as cells of this type hold it: files give it in double precision."""
+    if nodata is None or np.isnan(nodata):
+        return None
+    with np.errstate(over="ignore"):
+        return float(dtype.type(nodata)) if dtype.kind == "f" else float(nodata)
 
 
 def _date_dimension(ds: xr.Dataset, name: str) -> str | None:
     if name not in ds.data_vars or not {"y", "x"} <= set(ds.variables[name].dims):
         present = ", ".join(driver_names(ds)) or "none"
-        raise InputError(
-            f"The driver {name!r} is missing from the landscape, whose drivers are: {present}."
-        )
-    others = [
-        str(dimension) for dimension in ds.variables[name].dims if dimension not in ("y", "x")
-    ]
+        raise InputError(f"The driver {name!r} is missing from the landscape, whose drivers are: {present}.")
+    others = [str(dimension) for dimension in ds.variables[name].dims if dimension not in ("y", "x")]
     if not others:
         return f"{name}_year" if f"{name}_year" in ds.coords else None
     if len(others) > 1 or others[0] not in ds.coords or ds[others[0]].dtype.kind not in "iu":
@@ -166,9 +175,7 @@ def _layer(ds: xr.Dataset, name: str, dimension: str | None, year: int | None) -
     if dimension in variable.dims:
         variable = variable.isel({dimension: ds[dimension].to_numpy().tolist().index(year)})
     if variable.ndim != 2:
-        raise InputError(
-            f"{name} has the dimensions {ds.variables[name].dims}. Select one map a year."
-        )
+        raise InputError(f"{name} has the dimensions {ds.variables[name].dims}. Select one map a year.")
     return data_of(variable.transpose("y", "x"))
 
 
@@ -177,6 +184,10 @@ def data_of(variable: xr.Variable) -> Layer:
     if variable.chunks is None and not variable._in_memory:
         variable = variable.chunk(default_sides(variable.shape))
     return variable.data
+
+
+def _years(dimension: str, years: Sequence[int], from_landuse: bool) -> xr.Variable:
+    return xr.Variable(dimension, np.array(years, np.int64), {FROM_LANDUSE: 1} if from_landuse else {})
 
 
 def _variable(dims: tuple[str, ...], data: Layer, attrs: Mapping[str, Any]) -> xr.Variable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,15 +16,19 @@ import xarray as xr
 from rasterio.enums import Resampling
 
 from ..blocks import Blocks, Graph, Node, Window, nested
-from ..errors import InputError, whole
+from ..errors import InputError
 from . import align, vectors
+from .dates import by_year
 from .grid import Grid
 from .landscape import map_of, years_of
-from .legend import MOST_CLASSES, Legend, Recoding, require_classes
+from .legend import MOST_CLASSES, Legend, require_classes
+from .reclassify import recoding_for
 from .sources import Source, open_source
 
 # Programs write the extremes of float32 for empty cells, and often round the tag or omit it.
 FLOAT_NODATA = 1e38
+# A map with more values than this is taken for elevation or the like, unless they are named.
+MOST_UNNAMED_CLASSES = 100
 
 
 def open_tiles(name: str, rasters: Any) -> list[Source]:
@@ -31,35 +36,16 @@ def open_tiles(name: str, rasters: Any) -> list[Source]:
     listed = rasters if isinstance(rasters, list | tuple) else [rasters]
     if not listed:
         raise InputError(f"{name} is an empty list.")
+    if any(map(vectors.is_vector, listed)):
+        raise InputError(
+            f"{name} must be a raster here. Give features as one file or GeoDataFrame to add_distance or the like."
+        )
     return [open_source(name, raster) for raster in listed]
-
-
-def by_year(name: str, given: Any) -> dict[int, Any] | None:
-    """The parts of a dated input, by ascending year; None if it is not dated."""
-    if isinstance(given, xr.DataArray):
-        dimension = next((dim for dim in given.dims if str(dim).endswith("year")), None)
-        if dimension is not None:
-            years = given[dimension].to_numpy().tolist()
-            if dimension not in given.coords or len(set(years)) < len(years):
-                raise InputError(
-                    f"{name} needs a {dimension!r} coordinate that lists each year once."
-                )
-            given = {year: given.isel({dimension: i}) for i, year in enumerate(years)}
-    if not isinstance(given, Mapping) or isinstance(given, xr.Dataset):
-        return None
-    if not given:
-        raise InputError(f"{name} has no years.")
-    parts = {whole(f"Each year of {name}", year): part for year, part in given.items()}
-    return {year: parts[year] for year in sorted(parts)}
 
 
 def dated_tiles(name: str, given: Any) -> dict[int, list[Source]] | None:
     parts = by_year(name, given)
-    return (
-        None
-        if parts is None
-        else {year: open_tiles(f"{name} {year}", part) for year, part in parts.items()}
-    )
+    return None if parts is None else {year: open_tiles(f"{name} {year}", part) for year, part in parts.items()}
 
 
 @dataclass(frozen=True)
@@ -68,6 +54,7 @@ class Frame:
 
     grid: Grid
     blocks: Blocks
+    origins: tuple[Grid, ...] = ()  # before reprojection: where layers without a CRS lie
 
     @classmethod
     def of(cls, ds: xr.Dataset, halo: int = 0) -> Frame:
@@ -83,44 +70,37 @@ class Frame:
     ) -> tuple[da.Array, str]:
         """A land-use map, and how it was resampled."""
         tiles = self._located(tiles)
-        recodings = [_recoding(tile, legend, nodata, reclassify) for tile in tiles]
-        # Where it can, the mask comes first: codes outside the study area then need no name.
+        recodings = [recoding_for(tile, legend, nodata, reclassify) for tile in tiles]
         source = align.crop(tiles[0], self.grid) if len(tiles) == 1 else None
         finish, resampling = recodings[0], "none"
         if source is None:
+            # Codes outside the study area need no name, so with a mask the check waits for it.
+            lenient = inside is not None and not reclassify
+            dtype = np.dtype(np.int32) if lenient else legend.dtype
             recoded = [
-                tile.then(recoding, legend.dtype, legend.nodata)
+                tile.then(replace(recoding, dtype=dtype, lenient=lenient), dtype, legend.nodata)
                 for tile, recoding in zip(tiles, recodings, strict=True)
             ]
             source, resampling = align.place(recoded, self.grid, legend.nodata, align.FOR_CLASSES)
-            finish = _recoding(source, legend, None, {})
+            finish = recoding_for(source, legend, None, {})
 
         def read(graph: Graph, window: Window) -> Node:
             masked = None if inside is None else graph.window(inside, window)
             return nested(finish, source.read(graph, window), masked)
 
         identity = (source.identity, finish, inside)
-        return replace(source, read=read, dtype=legend.dtype, identity=identity).lazy(
-            self.blocks
-        ), resampling
+        return replace(source, read=read, dtype=legend.dtype, identity=identity).lazy(self.blocks), resampling
 
     def driver(self, tiles: Sequence[Source], categorical: bool) -> tuple[da.Array, str]:
         """A driver with NaN in its empty cells, and how it was resampled."""
         tiles = self._located(tiles)
         only = align.crop(tiles[0], self.grid) if len(tiles) == 1 else None
-        if (
-            only
-            and only.dtype.kind in "iu"
-            and (only.nodata, only.scale, only.offset) == (None, 1, 0)
-        ):
+        if only and only.dtype.kind in "iu" and (only.nodata, only.scale, only.offset) == (None, 1, 0):
             return only.lazy(self.blocks), "none"
         # float32 holds codes of up to seven digits only.
         dtype = np.result_type(np.float32, *(tile.dtype for tile in tiles if categorical))
         floats = [
-            tile.then(
-                partial(_as_floats, dtype, tile.nodata, tile.scale, tile.offset), dtype, np.nan
-            )
-            for tile in tiles
+            tile.then(partial(_as_floats, dtype, tile.nodata, tile.scale, tile.offset), dtype, np.nan) for tile in tiles
         ]
         source, resampling = align.place(
             floats, self.grid, np.nan, align.FOR_CLASSES if categorical else align.FOR_MAGNITUDES
@@ -147,22 +127,17 @@ class Frame:
             return vectors.inside_polygons(name, source, self.grid).lazy(self.blocks)
         paired = isinstance(source, tuple) and len(source) == 2
         raster, value = source if paired else (source, 1)
-        tiles = open_tiles(name, raster)
+        # A lazy result must not follow what the caller later does to the array.
+        tiles = open_tiles(name, raster.copy() if isinstance(raster, np.ndarray | xr.DataArray) else raster)
         if not paired and any(tile.dtype != bool for tile in tiles):
             raise InputError(
                 f"{name} is a raster of numbers, and programs differ in which number means yes. Say which, "
                 f"as in {name}=(raster, 0) for a FLUS or PLUS restriction, or pass True and False."
             )
         # The value counts even if the file calls it nodata, as files of zeros and ones often do.
-        matches = [
-            tile.then(partial(_matches, np.atleast_1d(value)), np.uint8, 2)
-            for tile in self._located(tiles)
-        ]
+        matches = [tile.then(partial(_matches, np.atleast_1d(value)), np.uint8, 2) for tile in self._located(tiles)]
         placed, _ = align.place(
-            matches,
-            self.grid,
-            2,
-            (Resampling.nearest, Resampling.max if any_part else Resampling.mode),
+            matches, self.grid, 2, (Resampling.nearest, Resampling.max if any_part else Resampling.mode)
         )
         return placed.then(partial(np.equal, 1), bool, None).lazy(self.blocks)
 
@@ -175,14 +150,16 @@ class Frame:
         return Frame(grid, Blocks(grid.shape, self.blocks.sides)), own
 
     def _located(self, tiles: Sequence[Source]) -> list[Source]:
-        return [align.locate(tile, self.grid) for tile in tiles]
+        *earlier, last = self.origins or [self.grid]
+        for grid in earlier:
+            with suppress(InputError):
+                return [align.locate(tile, grid) for tile in tiles]
+        return [align.locate(tile, last) for tile in tiles]
 
 
 def distinct(layers: Sequence[da.Array]) -> list[np.ndarray]:
     """Each layer's values other than NaN; it stops collecting beyond the most classes allowed."""
-    by_block = [
-        [dask.delayed(_distinct)(block) for block in layer.to_delayed().ravel()] for layer in layers
-    ]
+    by_block = [[dask.delayed(_distinct)(block) for block in layer.to_delayed().ravel()] for layer in layers]
     return [_distinct(np.concatenate(found)) for found in dask.compute(*by_block)]
 
 
@@ -191,56 +168,23 @@ def _distinct(values: np.ndarray) -> np.ndarray:
     return np.sort(found[~np.isnan(found)][: MOST_CLASSES + 1])
 
 
-def codes_in(
-    maps: Sequence[Sequence[Source]], frame: Frame, nodata: float | None, inside: da.Array | None
-) -> set[int]:
+def codes_in(maps: Sequence[Sequence[Source]], frame: Frame, nodata: float | None, inside: da.Array | None) -> set[int]:
     """The codes that land-use maps hold in the study area."""
     layers = [frame.driver(tiles, categorical=True)[0] for tiles in maps]
     masked = layers if inside is None else [da.where(inside, layer, np.nan) for layer in layers]
     codes: set[int] = set()
     for tiles, values in zip(maps, distinct(masked), strict=True):
-        require_classes(tiles[0].name, values[values != nodata])
+        require_classes(tiles[0].name, values[values != nodata], MOST_UNNAMED_CLASSES)
         codes.update(values[values != nodata].astype(int).tolist())
     return codes
 
 
-def _recoding(
-    source: Source, legend: Legend, nodata: float | None, reclassify: Mapping[int, int | None]
-) -> Recoding:
-    # When a class's code means something else in the files, an unlisted code cannot be trusted.
-    renumbered = any(old != new and old in legend.codes for old, new in reclassify.items())
-    table: dict[float, int] = {} if renumbered else {code: code for code in legend.codes}
-    table |= {old: legend.nodata if new is None else new for old, new in reclassify.items()}
-    if source.nodata is not None:
-        named = legend.classes.get(table.get(source.nodata, legend.nodata))
-        if named is None:
-            table[source.nodata] = legend.nodata
-        elif nodata is None:
-            raise InputError(
-                f"{source.name} marks {source.nodata:.0f} as nodata, but that is also the class {named!r}. "
-                "Drop the class, or pass nodata= with another value to keep it."
-            )
-    if nodata is not None and not np.isnan(nodata):
-        table[float(source.dtype.type(nodata)) if source.dtype.kind == "f" else nodata] = (
-            legend.nodata
-        )
-    return Recoding(
-        source.name, table, legend.nodata, legend.dtype, "reclassify" if renumbered else "classes"
-    )
-
-
-def _as_floats(
-    dtype: np.dtype, nodata: float | None, scale: float, offset: float, values: np.ndarray
-) -> np.ndarray:
-    empty = (
-        np.abs(values) >= FLOAT_NODATA if values.dtype.kind == "f" else np.zeros(values.shape, bool)
-    )
+def _as_floats(dtype: np.dtype, nodata: float | None, scale: float, offset: float, values: np.ndarray) -> np.ndarray:
+    empty = np.abs(values) >= FLOAT_NODATA if values.dtype.kind == "f" else np.zeros(values.shape, bool)
     if nodata is not None:
         empty |= values == nodata
     with np.errstate(over="ignore"):
-        floats = (values if (scale, offset) == (1, 0) else values * float(scale) + offset).astype(
-            dtype
-        )
+        floats = (values if (scale, offset) == (1, 0) else values * float(scale) + offset).astype(dtype)
     floats[empty] = np.nan
     return floats
 

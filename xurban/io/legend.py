@@ -33,14 +33,10 @@ class Legend:
     dtype: np.dtype
 
     @classmethod
-    def create(
-        cls, classes: Mapping[int, str], urban: Classes, frozen: Classes, nodata: float | None
-    ) -> Legend:
+    def create(cls, classes: Mapping[int, str], urban: Classes, frozen: Classes, nodata: float | None) -> Legend:
         """Check what a user gave, and choose the smallest type that holds it."""
         if not isinstance(classes, Mapping) or not 0 < len(classes) <= MOST_CLASSES:
-            raise InputError(
-                f"classes must map from 1 to {MOST_CLASSES} codes to names, as in {{1: 'farmland'}}."
-            )
+            raise InputError(f"classes must map from 1 to {MOST_CLASSES} codes to names, as in {{1: 'farmland'}}.")
         named = dict(sorted((_code(code), str(name)) for code, name in classes.items()))
         names = list(named.values())
         if repeated := sorted({name for name in names if names.count(name) > 1}):
@@ -71,7 +67,8 @@ class Legend:
             for kind in ("flag", "urban", "frozen")
         )
         names = tuple(json.loads(attrs["class_names"]))
-        return cls(codes, names, urban, frozen, int(attrs["nodata"]), dtype)
+        # rioxarray's clip and reproject move the value to _FillValue.
+        return cls(codes, names, urban, frozen, int(attrs.get("_FillValue", attrs.get("nodata"))), dtype)
 
     def to_attrs(self) -> dict[str, Any]:
         """CF flags, which allow no blanks in a name, and the names as they were given."""
@@ -139,35 +136,34 @@ class Recoding:
     fill: int  # for NaN, and for cells outside the mask
     dtype: np.dtype
     listed_in: str = "classes"
+    lenient: bool = False  # lets unknown codes through, for a later check
 
     def __call__(self, values: np.ndarray, inside: np.ndarray | None = None) -> np.ndarray:
         keys = sorted(self.table)
         results = np.array([*(self.table[key] for key in keys), self.fill], self.dtype)
         recoded = np.empty(values.shape, self.dtype)
         if recode(values, np.array(keys, np.float64), results, recoded):
-            counted = values if inside is None else values[inside]
-            unknown = counted[~np.isin(counted, keys) & ~np.isnan(counted)]
-            if unknown.size:
-                raise unknown_codes(
-                    self.layer, *np.unique(unknown, return_counts=True), self.listed_in
-                )
+            unknown = ~np.isin(values, keys) & ~np.isnan(values) & (True if inside is None else inside)
+            strangers, counts = np.unique(values[unknown], return_counts=True)
+            if strangers.size and not self.lenient:
+                raise unknown_codes(self.layer, strangers, counts, self.listed_in)
+            require_classes(self.layer, strangers)
+            recoded[unknown] = np.clip(values[unknown].astype(float), -LARGEST_CODE, LARGEST_CODE)
         if inside is not None:
             recoded[~inside] = self.fill
         return recoded
 
 
-def require_classes(layer: str, values: np.ndarray) -> None:
+def require_classes(layer: str, values: np.ndarray, most: int = MOST_CLASSES) -> None:
     """Refuse distinct values that cannot be class codes."""
-    if values.size > MOST_CLASSES or (values != np.round(values)).any():
+    if values.size > most or (values != np.round(values)).any():
         raise InputError(
             f"{layer} is a continuous raster, not a map of classes: it has at least {values.size:,} "
             f"values from {values.min():g} to {values.max():g}. Classify it first, or pass it as a driver."
         )
 
 
-def unknown_codes(
-    layer: str, codes: np.ndarray, counts: np.ndarray, listed_in: str = "classes"
-) -> InputError:
+def unknown_codes(layer: str, codes: np.ndarray, counts: np.ndarray, listed_in: str = "classes") -> InputError:
     require_classes(layer, codes)
     listed = [f"{code:.0f} ({count:,} cells)" for code, count in zip(codes, counts, strict=True)]
     shown = ", ".join(listed[:20]) + (f" and {len(listed) - 20} more" if len(listed) > 20 else "")
@@ -184,16 +180,10 @@ def _code(code: object) -> int:
 
 
 def _find(argument: str, wanted: Classes, classes: Mapping[int, str]) -> tuple[int, ...]:
-    by_key: dict[object, int] = {
-        key: code for code, name in classes.items() for key in (code, name)
-    }
-    keys = (
-        list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    )
+    by_key: dict[object, int] = {key: code for code, name in classes.items() for key in (code, name)}
+    keys = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     for key in keys:
         if key not in by_key:
             known = ", ".join(f"{name!r} ({code})" for code, name in classes.items())
-            raise InputError(
-                f"{argument} names the unknown class {key!r}. The classes are: {known}."
-            )
+            raise InputError(f"{argument} names the unknown class {key!r}. The classes are: {known}.")
     return tuple(dict.fromkeys(by_key[key] for key in keys))

@@ -20,9 +20,11 @@ from rasterio.enums import ColorInterp, MaskFlags
 from ..blocks import Blocks, Graph, Layer, Node, Window, nested
 from ..errors import InputError
 from .grid import Grid
-from .landscape import data_of
+from .landscape import as_stored, data_of, nodata_of
 
 Raster = str | os.PathLike | xr.DataArray | np.ndarray | da.Array
+# GDAL reads what these lack as zeros.
+RAW_FORMATS = ("ENVI", "EHdr")
 AXIS_NAMES = {"y": ("y", "lat", "latitude"), "x": ("x", "lon", "longitude")}
 
 
@@ -66,7 +68,7 @@ class Source:
 def open_source(name: str, raster: Raster) -> Source:
     """`name` is how error messages call the layer."""
     if isinstance(raster, np.ma.MaskedArray):
-        raster = raster.astype(np.result_type(raster.dtype, np.float32)).filled(np.nan)
+        raster = np.ma.filled(raster.astype(np.result_type(raster.dtype, np.float32)), np.nan)
     if isinstance(raster, np.ndarray | da.Array):
         raster = xr.DataArray(raster)
     if isinstance(raster, xr.Dataset):
@@ -76,35 +78,32 @@ def open_source(name: str, raster: Raster) -> Source:
     if not isinstance(raster, str | os.PathLike):
         raise InputError(f"{name} must be a path or a DataArray, not {type(raster).__name__}.")
     path = os.path.expanduser(raster)
-    if Path(path).suffix.lower() != ".zarr":
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".zarr", ".nc", ".nc4") or path.lower().startswith("netcdf:"):
         return _file_source(name, path)
-    with _reading(name, path):
-        stored = xr.open_zarr(path, decode_coords="all", consolidated=False, chunks=None)
+    # GDAL would go by a stored transform, which is stale after xarray has sliced or sorted the
+    # coordinates. And unlike netCDF4, these engines notice a truncated file.
+    with _reading(name, path), xr.set_options(netcdf_engine_order=["h5netcdf", "scipy"]):
+        options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if suffix == ".zarr" else {}
+        stored = xr.open_dataset(path, decode_coords="all", decode_times=False, **options)
     return open_source(name, stored)
 
 
 def _only_variable(name: str, ds: xr.Dataset) -> xr.DataArray:
     rasters = [str(key) for key, variable in ds.data_vars.items() if variable.ndim > 1]
     if len(rasters) != 1:
-        raise InputError(
-            f"{name} holds the variables {rasters}. Pass the one you mean as a DataArray."
-        )
+        raise InputError(f"{name} holds the variables {rasters}. Pass the one you mean as a DataArray.")
     return ds.set_coords([key for key in ds.data_vars if key not in rasters])[rasters[0]]
 
 
 def _array_source(name: str, array: xr.DataArray) -> Source:
-    axes = {
-        dim: axis
-        for dim in array.dims
-        for axis, names in AXIS_NAMES.items()
-        if str(dim).lower() in names
-    }
+    axes = {dim: axis for dim in array.dims for axis, names in AXIS_NAMES.items() if str(dim).lower() in names}
     axes = axes if len(axes) == 2 else dict(zip(array.dims[-2:], "yx", strict=False))
     array = array.squeeze([dim for dim in array.dims if dim not in axes and array.sizes[dim] == 1])
     if array.ndim != 2 or array.dtype.kind not in "biuf":
-        raise InputError(
-            f"{name} must be one layer of numbers, not {array.dtype} with sizes {dict(array.sizes)}."
-        )
+        raise InputError(f"{name} must be one layer of numbers, not {array.dtype} with sizes {dict(array.sizes)}.")
+    if array.rio.crs is None and all(str(dim).lower()[:3] in ("lat", "lon") for dim in axes):
+        array = array.rio.write_crs(4326)
     array = array.rename({old: new for old, new in axes.items() if old != new}).transpose("y", "x")
     try:
         grid = Grid.of(array)
@@ -117,26 +116,12 @@ def _array_source(name: str, array: xr.DataArray) -> Source:
         name,
         grid,
         layer.dtype,
-        nodata_of(array),
+        nodata_of(array.variable),
         lambda graph, window: graph.window(layer, window),
         layer,
         array.attrs.get("scale_factor", 1),
         array.attrs.get("add_offset", 0),
     )
-
-
-def nodata_of(array: xr.DataArray) -> float | None:
-    """The value that marks an array's empty cells, unless that is NaN."""
-    marks = (array.attrs.get(key) for key in ("nodata", "_FillValue", "missing_value"))
-    return _stored(next((mark for mark in marks if mark is not None), None), array.dtype)
-
-
-def _stored(nodata: float | None, dtype: np.dtype) -> float | None:
-    """A nodata value as cells of this type hold it: files give it in double precision."""
-    if nodata is None or np.isnan(nodata):
-        return None
-    with np.errstate(over="ignore"):
-        return float(dtype.type(nodata)) if dtype.kind == "f" else float(nodata)
 
 
 def _file_source(name: str, path: str) -> Source:
@@ -147,17 +132,19 @@ def _file_source(name: str, path: str) -> Source:
     with _reading(name, path), rasterio.open(path) as file:
         if sum(kind != ColorInterp.alpha for kind in file.colorinterp) != 1:
             held = f"the layers {file.subdatasets}" if file.subdatasets else f"{file.count} bands"
-            raise InputError(
-                f"{name}: {path} holds {held}. Pass the one you mean, such as a DataArray of it."
-            )
+            raise InputError(f"{name}: {path} holds {held}. Pass the one you mean, such as a DataArray of it.")
         masked = MaskFlags.per_dataset in file.mask_flag_enums[0]
         stored = np.dtype(file.dtypes[0])
+        if file.driver in RAW_FORMATS and version and version[1] < file.height * file.width * stored.itemsize:
+            raise InputError(
+                f"{name}: {path} is truncated: it is too short for its {file.height} x {file.width} cells."
+            )
         dtype = np.result_type(stored, np.float32) if masked else stored
         return Source(
             name,
             Grid(file.shape, Affine(*file.transform[:6]), file.crs or None),
             dtype,
-            _stored(file.nodata, stored),
+            as_stored(file.nodata, stored),
             lambda _, window: nested(_read_file, name, path, window, dtype, masked),
             (name, path, version),
             file.scales[0],
@@ -176,13 +163,13 @@ def _read_file(name: str, path: str, window: Window, dtype: np.dtype, masked: bo
 def _reading(name: str, path: str) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{name}: cannot read {path}; it is missing, truncated or no raster ({error.__cause__ or error})."
         ) from error
 
 
 # Pictures without georeferencing are valid input, and catch_warnings is not safe in Dask's threads.
-warnings.filterwarnings(
-    "ignore", "Dataset has no geotransform", rasterio.errors.NotGeoreferencedWarning
-)
+warnings.filterwarnings("ignore", "Dataset has no geotransform", rasterio.errors.NotGeoreferencedWarning)

@@ -6,10 +6,12 @@ import csv
 import io
 import os
 import re
-from collections.abc import Collection, Mapping
-from itertools import zip_longest
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice, zip_longest
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
@@ -17,117 +19,153 @@ from ..errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows
+TOTAL = r"(?i)(grand )?totals?:?|sum|合计|总计"
+# Numbers as written with a decimal comma, and with a decimal point.
+CONTINENTAL = r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?"
+ENGLISH = r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?"
+
+Wanted = Mapping[str, Collection[str]]
 
 
 def read_table(
-    name: str, path: str | os.PathLike | pd.DataFrame, wanted: Mapping[str, Collection[str]]
+    name: str, source: str | os.PathLike | pd.DataFrame, wanted: Wanted, sheet: str | None = None
 ) -> pd.DataFrame:
     """A table's cells as text, indexed by their line in the file.
 
     The header is the first row that has each `wanted` column under one of its spellings, in any
     letter case; those columns take their standard names. Empty cells are "".
     """
-    if isinstance(path, pd.DataFrame):
-        readings, path = (
-            [_as_text(pd.DataFrame([path.columns, *path.to_numpy(object)]))],
-            "the DataFrame",
-        )
+    if isinstance(source, pd.DataFrame):
+        table = _below_header(name, pd.DataFrame([source.columns, *source.to_numpy(object)]), wanted)
     else:
-        readings = [_as_text(cells) for cells in _readings(name, Path(path).expanduser())]
-    for cells in readings:
-        for line, row in cells.head(HEADER_WITHIN).iterrows():
-            if found := _columns(name, row, wanted):
-                table = cells.loc[line:].iloc[1:].set_axis(row.where(row != "", row.index), axis=1)
-                table.columns = pd.Index(
-                    [found.get(i, label) for i, label in enumerate(table.columns)]
-                )
-                return table[(table != "").any(axis=1) & (table != row.to_numpy()).any(axis=1)]
-    needed = "; ".join(" or ".join(spellings) for spellings in wanted.values())
-    raise InputError(f"{name}: {path} has no header row with these columns: {needed}.")
+        path = Path(source).expanduser()
+        try:
+            table = (
+                _from_workbook(name, path, wanted, sheet)
+                if path.suffix.lower() == ".xlsx"
+                else _from_text(name, path, wanted)
+            )
+        except UnicodeError:
+            raise InputError(f"{name}: {path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.") from None
+        except InputError:
+            raise
+        except (OSError, ValueError, csv.Error, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{name}: cannot read {path}; it is missing or damaged, or a quote is not closed ({error})."
+            ) from error
+    if table is None:
+        needed = "; ".join(" or ".join(spellings) for spellings in wanted.values())
+        raise InputError(f"{name}: the table has no header row with these columns: {needed}.")
+    if table.empty:
+        raise InputError(f"{name}: the table has no rows below its header.")
+    return table.iloc[:-1] if _ends_in_total(table) else table
 
 
 def numbers(name: str, column: pd.Series) -> pd.Series:
     """A column of text as floats; empty cells become NaN."""
-    text = (
-        column.str.normalize("NFKC")
-        .str.replace("\u2212", "-")
-        .str.replace(r"[\s']", "", regex=True)
-    )
-    with_comma = text[text.str.contains(",")]
-    grouped = with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-    if not grouped.all():
-        text = text.where(
-            ~text.str.fullmatch(r"[-+]?\d{1,3}(\.\d{3})+,\d*"), text.str.replace(".", "")
-        )
-        text = text.str.replace(",", ".")
-    elif with_comma.str.contains(r",.*[,.]").any():
-        text = text.str.replace(",", "")
-    elif len(with_comma):
+    text = _with_decimal_points(_plain(column))
+    if len(doubtful := column[text.str.contains(",") & text.str.fullmatch(ENGLISH)]):
         raise InputError(
-            f"{name}, line {with_comma.index[0]}: {with_comma.iloc[0]!r} in column {column.name!r} may "
-            "have a decimal comma or a thousands separator. Save the table without the latter."
+            f"{name}, line {doubtful.index[0]}: {doubtful.iloc[0]!r} in column {column.name!r} may have a "
+            "decimal comma or a thousands separator. Save the table without the latter."
         )
     values = pd.to_numeric(text, errors="coerce").astype(float)
-    if len(bad := column[(text != "") & ~(values.abs() < float("inf"))]):
-        raise InputError(
-            f"{name}, line {bad.index[0]}: {bad.iloc[0]!r} in column {column.name!r} is no number."
-        )
+    if len(bad := column[(text != "") & ~np.isfinite(values)]):
+        raise InputError(f"{name}, line {bad.index[0]}: {bad.iloc[0]!r} in column {column.name!r} is no number.")
     return values
 
 
-def _readings(name: str, path: Path) -> list[pd.DataFrame]:
-    """The file's cells: by sheet, or by each separator that it may use."""
-    try:
-        if path.suffix.lower() == ".xlsx":
-            sheets = list(
-                pd.read_excel(
-                    path, sheet_name=None, header=None, dtype=str, na_filter=False
-                ).values()
-            )
-        else:
-            text = path.read_text(encoding="utf-8-sig")
-            sheets = [
-                pd.DataFrame(
-                    dict(
-                        enumerate(
-                            zip_longest(
-                                *csv.reader(
-                                    io.StringIO(text), delimiter=separator, skipinitialspace=True
-                                )
-                            )
-                        )
-                    )
-                )
-                for separator in SEPARATORS
-                if separator in text
-            ]
-    except UnicodeError:
+def _plain(column: pd.Series) -> pd.Series:
+    return column.str.normalize("NFKC").str.replace("\u2212", "-").str.replace(r"[\s']", "", regex=True)
+
+
+def _style(text: pd.Series) -> str | None:
+    """The way of writing numbers that these cells allow, if they allow only one."""
+    filled = text[text != ""]
+    fitting = [style for style in (CONTINENTAL, ENGLISH) if filled.str.fullmatch(style).all()]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _with_decimal_points(text: pd.Series, otherwise: str | None = None) -> pd.Series:
+    style = _style(text) or otherwise
+    if style is None or not text[text != ""].str.fullmatch(style).all():
+        return text
+    return text.str.replace(".", "").str.replace(",", ".") if style == CONTINENTAL else text.str.replace(",", "")
+
+
+def _from_workbook(name: str, path: Path, wanted: Wanted, sheet: str | None) -> pd.DataFrame | None:
+    sheets = pd.read_excel(path, None if sheet is None else [sheet], header=None, dtype=str, na_filter=False)
+    tables = {
+        title: table for title, cells in sheets.items() if (table := _below_header(name, cells, wanted)) is not None
+    }
+    if len(tables) > 1:
         raise InputError(
-            f"{name}: {path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx."
-        ) from None
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{name}: cannot read {path} ({error}).") from error
-    return sheets
+            f"{name}: the sheets {list(tables)} of {path} could each be meant. Keep one, or choose with layer=."
+        )
+    return next(iter(tables.values()), None)
 
 
-def _as_text(cells: pd.DataFrame) -> pd.DataFrame:
+def _from_text(name: str, path: Path, wanted: Wanted) -> pd.DataFrame | None:
+    text = path.read_text(encoding="utf-8-sig")
+
+    def rows(separator: str, strict: bool) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+    for separator in SEPARATORS:
+        table = _below_header(name, _cells(islice(rows(separator, False), HEADER_WITHIN)), wanted)
+        if table is None:
+            continue
+        table = _below_header(name, _cells(rows(separator, True)), wanted)
+        assert table is not None
+        named = np.flatnonzero(table.columns != "")
+        if separator == "," and len(wide := table.index[(table.iloc[:, named[-1] + 1 :] != "").any(axis=1)]):
+            raise InputError(
+                f"{name}, line {wide[0]} has more cells than the header. Put quotes around those with commas."
+            )
+        # Where one column shows decimal commas, 1.200 in another is twelve hundred.
+        columns = [_plain(table.iloc[:, i]) for i in range(table.shape[1])]
+        if separator != "," and {_style(column) for column in columns} - {None} == {CONTINENTAL}:
+            for i, column in enumerate(columns):
+                if column[column != ""].str.fullmatch(CONTINENTAL).all():
+                    table.iloc[:, i] = _with_decimal_points(column, CONTINENTAL)
+        return table
+    return None
+
+
+def _cells(rows: Iterator[list[str]]) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(zip_longest(*rows))))
+
+
+def _below_header(name: str, cells: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | None:
     text = cells.astype(object).where(cells.notna(), "").astype(str)
-    return text.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
+    text = text.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
+    for line, row in text.head(HEADER_WITHIN).iterrows():
+        if found := _columns(name, row, wanted):
+            table = text.loc[line:].set_axis([found.get(i, label) for i, label in enumerate(row)], axis=1)
+            return table[(table != "").any(axis=1) & (table != row.to_numpy()).any(axis=1)].copy()
+    return None
 
 
-def _columns(
-    name: str, row: pd.Series, wanted: Mapping[str, Collection[str]]
-) -> dict[int, str] | None:
+def _columns(name: str, row: pd.Series, wanted: Wanted) -> dict[int, str] | None:
     labels = [re.sub(r"[\s_-]+", "_", re.sub(r"\s*[(\[].*", "", cell).casefold()) for cell in row]
     matches = {
-        column: [i for i, label in enumerate(labels) if label in spellings]
-        for column, spellings in wanted.items()
+        column: [i for i, label in enumerate(labels) if label in spellings] for column, spellings in wanted.items()
     }
     if not all(matches.values()):
         return None
     for column, positions in matches.items():
         if len(positions) > 1:
-            raise InputError(
-                f"{name}: the columns {row.iloc[positions].tolist()} could each be {column!r}. Keep one."
-            )
+            raise InputError(f"{name}: the columns {row.iloc[positions].tolist()} could each be {column!r}. Keep one.")
     return {positions[0]: column for column, positions in matches.items()}
+
+
+def _ends_in_total(table: pd.DataFrame) -> bool:
+    """A last row that is called a total and adds a column up; a filling station may be called Total too."""
+    if len(table) < 2 or not table.iloc[-1].str.fullmatch(TOTAL).any():
+        return False
+    values = table.apply(lambda column: pd.to_numeric(_with_decimal_points(_plain(column)), errors="coerce")).to_numpy(
+        float
+    )
+    return bool(
+        np.isnan(values[-1]).all() or (np.isclose(np.nansum(values[:-1], 0), values[-1], 1e-6) & (len(table) > 2)).any()
+    )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +19,7 @@ from rasterio.features import rasterize
 from ..blocks import Graph, Node, Window, nested
 from ..errors import InputError
 from . import tables
-from .grid import Grid
+from .grid import Grid, parse_crs
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -33,12 +35,15 @@ SUFFIXES = (
     ".gml",
     ".gdb",
     ".zip",
+    ".tab",
+    ".mif",
+    ".sqlite",
     ".pbf",
     ".osm",
 )
 COORDINATE_COLUMNS = {
-    "x": ("x", "lon", "lng", "long", "longitude", "easting", "经度"),
-    "y": ("y", "lat", "latitude", "northing", "纬度"),
+    "x": ("x", "point_x", "lon", "lng", "long", "longitude", "easting", "经度"),
+    "y": ("y", "point_y", "lat", "latitude", "northing", "纬度"),
 }
 Where = Mapping[str, Any] | str | Callable[[Any], Any] | None
 
@@ -52,35 +57,26 @@ def is_vector(source: object) -> bool:
 
 
 def read_features(
-    name: str,
-    source: Any,
-    grid: Grid,
-    where: Where = None,
-    crs: Any = None,
-    layer: str | None = None,
+    name: str, source: Any, grid: Grid, where: Where = None, crs: Any = None, layer: str | None = None
 ) -> gpd.GeoDataFrame:
     """Features in the grid's CRS. `crs` is theirs, for those that do not carry one."""
     import geopandas as gpd
 
     if isinstance(source, shapely.Geometry | list | tuple):
-        source = gpd.GeoSeries(source, crs=crs or grid.crs)
+        source = gpd.GeoSeries(source)
     if isinstance(source, gpd.GeoSeries):
         features = gpd.GeoDataFrame(geometry=source)
     elif isinstance(source, gpd.GeoDataFrame):
         features = source
     elif isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in tables.SUFFIXES:
-        features = _points(name, source)
+        features = _points(name, source, layer)
     else:
         features = _file(name, os.path.expanduser(source), layer)
-    features = _chosen(
-        name, features[~shapely.is_missing(features.geometry.array) & ~features.is_empty], where
-    )
+    features = _chosen(name, features[~shapely.is_missing(features.geometry.array) & ~features.is_empty], where)
     if features.crs is None:
-        features = features.set_crs(crs or _implied_crs(name, features, grid))
+        features = features.set_crs(_implied_crs(name, features, grid, parse_crs(crs)))
     elif grid.crs is None:
-        raise InputError(
-            f'{name} has a CRS but the landscape has none. Name it: ds.rio.write_crs("EPSG:...").'
-        )
+        raise InputError(f'{name} has a CRS but the landscape has none. Name it: ds.rio.write_crs("EPSG:...").')
     features = features if grid.crs is None else features.to_crs(grid.crs)
     if not np.isfinite(features.total_bounds).all():
         raise InputError(f"{name} has coordinates that do not fit its CRS. Are x and y swapped?")
@@ -90,9 +86,7 @@ def read_features(
 def in_cells(geometries: Any, grid: Grid) -> np.ndarray:
     """Geometries in (column, row) coordinates, which shift to any window without rounding."""
     inverse = ~grid.transform
-    return shapely.transform(
-        np.asarray(geometries), lambda xy: np.column_stack(inverse @ tuple(xy.T))
-    )
+    return shapely.transform(np.asarray(geometries), lambda xy: np.column_stack(inverse @ tuple(xy.T)))
 
 
 def token_of(geometries: np.ndarray) -> str:
@@ -119,9 +113,7 @@ def burn(name: str, geometries: Any, values: Any, fill: float, dtype: Any, grid:
 def inside_polygons(name: str, source: Any, grid: Grid) -> Source:
     features = read_features(name, source, grid)
     if (shapely.get_dimensions(features.geometry.array) < 2).any():
-        raise InputError(
-            f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them."
-        )
+        raise InputError(f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them.")
     require_overlap(name, features, grid)
     return burn(name, features.geometry, 1, 0, np.uint8, grid).then(np.bool_, bool, None)
 
@@ -131,15 +123,15 @@ def require_overlap(name: str, features: gpd.GeoDataFrame, grid: Grid) -> None:
         raise InputError(f"{name} does not overlap the landscape. Check its CRS and extent.")
 
 
-def _burn(
-    shapes: np.ndarray, values: np.ndarray, window: Window, fill: float, dtype: Any
-) -> np.ndarray:
+def _burn(shapes: np.ndarray, values: np.ndarray, window: Window, fill: float, dtype: Any) -> np.ndarray:
     burnt = np.full((window.height, window.width), fill, dtype)
     if shapes.size:
         # Mirrored, as GDAL takes the identity for no transform at all.
         mirrored = shapely.transform(shapes, lambda xy: xy * [1, -1])
         corner = Affine(1, 0, window.left, 0, -1, -window.top)
-        rasterize(zip(mirrored, values.tolist(), strict=True), out=burnt, transform=corner)
+        # Far quicker than the geometries' own conversion to mappings.
+        mappings = map(json.loads, shapely.to_geojson(mirrored))
+        rasterize(zip(mappings, values.tolist(), strict=True), out=burnt, transform=corner)
     return burnt
 
 
@@ -149,37 +141,44 @@ def _file(name: str, path: str, layer: str | None) -> gpd.GeoDataFrame:
     try:
         listed = gpd.list_layers(path).dropna()["name"].tolist()
         if layer not in listed and (layer is not None or len(listed) != 1):
-            raise InputError(
-                f"{name}: {path} has the layers {listed}. Choose one with layer=, or pass a GeoDataFrame."
-            )
+            raise InputError(f"{name}: {path} has the layers {listed}. Choose one with layer=, or pass a GeoDataFrame.")
         return gpd.read_file(path, layer=layer or listed[0])
     except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"{name}: cannot read {path}; it is missing or damaged ({error})."
-        ) from error
+        raise InputError(f"{name}: cannot read {path}; it is missing or damaged ({error}).") from error
 
 
-def _points(name: str, source: Any) -> gpd.GeoDataFrame:
+def _points(name: str, source: Any, sheet: str | None) -> gpd.GeoDataFrame:
     import geopandas as gpd
 
-    table = tables.read_table(name, source, COORDINATE_COLUMNS)
+    table = tables.read_table(name, source, COORDINATE_COLUMNS, sheet)
     x, y = (tables.numbers(name, table[axis]) for axis in "xy")
     if len(lacking := table.index[x.isna() | y.isna()]):
-        raise InputError(
-            f"{name}, line {lacking[0]}: a coordinate is empty. Fill it in, or delete the row."
-        )
-    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(x, y))
+        raise InputError(f"{name}, line {lacking[0]}: a coordinate is empty. Fill it in, or delete the row.")
+    for i in range(table.shape[1]):
+        with suppress(InputError):  # it stays text, and whoever needs numbers says why
+            table.isetitem(i, tables.numbers(name, table.iloc[:, i]))
+    return gpd.GeoDataFrame(table.mask(table == ""), geometry=gpd.points_from_xy(x, y))
 
 
-def _implied_crs(name: str, features: gpd.GeoDataFrame, grid: Grid) -> Any:
-    """The CRS of features that name none: the one, of the grid's and lon/lat, that puts them on it."""
+def _implied_crs(name: str, features: gpd.GeoDataFrame, grid: Grid, given: Any) -> Any:
+    """The CRS of features that carry none: if not given, lon/lat or the grid's, whichever puts them near it."""
     if grid.crs is None:
-        return None
+        return given
     west, south, east, north = grid.bounds
     vicinity = shapely.box(west, south, east, north).buffer(max(east - west, north - south))
-    in_degrees = (np.abs(features.total_bounds) <= [180, 90, 180, 90]).all()
-    for crs in ["EPSG:4326", grid.crs] if in_degrees else [grid.crs]:
-        if features.set_crs(crs).to_crs(grid.crs).intersects(vicinity).any():
+
+    def near(shapes: gpd.GeoSeries, crs: Any) -> bool:
+        placed = shapes.set_crs(crs).to_crs(grid.crs)
+        return bool(np.isfinite(placed.total_bounds).all() and placed.intersects(vicinity).any())
+
+    if given is not None:
+        if not near(features.geometry, given) and near(features.geometry.affine_transform([0, 1, 1, 0, 0, 0]), given):
+            raise InputError(
+                f"{name} lies far from the landscape, and would lie on it with x and y swapped. Swap them."
+            )
+        return given
+    for crs in ("EPSG:4326", grid.crs):
+        if near(features.geometry, crs):
             return crs
     raise InputError(
         f"{name} has no CRS, and lies far from the landscape both as longitude and latitude and in the "
@@ -194,19 +193,16 @@ def _chosen(name: str, features: gpd.GeoDataFrame, where: Where) -> gpd.GeoDataF
             values = column_of(name, chosen, column)
             options = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
             text = values.astype(str).str.strip().str.casefold()
+            as_numbers = pd.to_numeric(pd.Series(options), errors="coerce").dropna().tolist()
             chosen = chosen[
-                values.isin(options) | text.isin([str(option).casefold() for option in options])
+                values.isin(options + as_numbers) | text.isin([str(option).casefold() for option in options])
             ]
     elif callable(where):
         chosen = features[where(features)]
     elif where is not None:
-        raise InputError(
-            f"where must be a mapping, as in {{'highway': ['primary']}}, or a function, not {where!r}."
-        )
+        raise InputError(f"where must be a mapping, as in {{'highway': ['primary']}}, or a function, not {where!r}.")
     if chosen.empty:
-        raise InputError(
-            f"{name} has no features" + ("." if where is None else f" that match where={where!r}.")
-        )
+        raise InputError(f"{name} has no features" + ("." if where is None else f" that match where={where!r}."))
     return chosen
 
 
@@ -220,11 +216,8 @@ def numbers_of(name: str, features: pd.DataFrame, column: str) -> np.ndarray:
 
 def column_of(name: str, features: pd.DataFrame, column: str) -> pd.Series:
     """A column, by its name in any letter case."""
-    matches = [
-        label for label in features.columns if str(label).casefold() == str(column).casefold()
-    ]
-    if column not in matches and len(matches) != 1:
-        raise InputError(
-            f"{name} has no column {column!r}. Its columns are: {', '.join(map(str, features.columns))}."
-        )
+    matches = [label for label in features.columns if str(label).casefold() == str(column).casefold()]
+    if (matches.count(column) or len(matches)) != 1:
+        found = "several columns" if matches else "no column"
+        raise InputError(f"{name} has {found} {column!r}. Its columns are: {', '.join(map(str, features.columns))}.")
     return features[column if column in matches else matches[0]]

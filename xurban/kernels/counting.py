@@ -10,9 +10,7 @@ RUN = 32
 
 
 @jit
-def tally(
-    a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size: int
-) -> np.ndarray:
+def tally(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
     """Count the cells of three flat byte maps in bins `offsets[0, a] + [1, b] + [2, c]`."""
     counts = np.zeros(size, np.int64)
     first = np.uint64(0)  # of the current run of equal cells
@@ -28,14 +26,10 @@ def tally(
         for step in range(length if differs else 0):
             i = here + np.uint64(step)
             if (a[i] ^ own_a) | (b[i] ^ own_b) | (c[i] ^ own_c):
-                counts[offsets[0, own_a] + offsets[1, own_b] + offsets[2, own_c]] += np.int64(
-                    i - first
-                )
+                counts[offsets[0, own_a] + offsets[1, own_b] + offsets[2, own_c]] += np.int64(i - first)
                 first, own_a, own_b, own_c = i, a[i], b[i], c[i]
     if a.size:
-        counts[offsets[0, a[first]] + offsets[1, b[first]] + offsets[2, c[first]]] += (
-            a.size - np.int64(first)
-        )
+        counts[offsets[0, a[first]] + offsets[1, b[first]] + offsets[2, c[first]]] += a.size - np.int64(first)
     return counts
 
 

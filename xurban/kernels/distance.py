@@ -29,9 +29,7 @@ def column_ends(targets: np.ndarray, top: int) -> np.ndarray:
 
 
 @jit
-def _along_row(
-    gaps: np.ndarray, dy: float, dx: float, work: np.ndarray, result: np.ndarray
-) -> None:
+def _along_row(gaps: np.ndarray, dy: float, dx: float, work: np.ndarray, result: np.ndarray) -> None:
     """Distances in one row, from each column's gap in rows to its nearest target."""
     apexes, levels, heights = work[0], work[1], work[2]
     aspect = (dy / dx) ** 2
@@ -67,9 +65,7 @@ def _along_row(
 
 
 @jit
-def distances(
-    targets: np.ndarray, top: int, above: np.ndarray, below: np.ndarray, dy: float, dx: float
-) -> np.ndarray:
+def distances(targets: np.ndarray, top: int, above: np.ndarray, below: np.ndarray, dy: float, dx: float) -> np.ndarray:
     """The distance from each cell of a strip to the nearest target; NaN if there is none."""
     height, width = targets.shape
     result = np.empty((height, width), np.float32)

@@ -5,11 +5,14 @@ A cell of a block is packed as `row << 16 | column`. `stale` has one bit a cell,
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from .jit import jit
 
+trailing_zeros: Any = numbers.trailing_zeros
 ONE = np.uint64(1)
 FULL = np.uint64(2**64 - 1)
 
@@ -45,7 +48,7 @@ def mark_near_classes(state: np.ndarray, wanted: np.ndarray, halo: int, stale: n
             edges = words[word] ^ (words[word] << np.uint64(8) | carry)
             carry = words[word] >> np.uint64(56)
             while edges:
-                column = word * 8 + (np.int64(trailing_zeros(edges)) >> 3)
+                column = word * 8 + (int(np.int64(trailing_zeros(edges))) >> 3)
                 edges &= edges - ONE
                 if first >= 0:
                     _mark(stale, row - 2 * halo, row, first - 2 * halo, column - 1)
@@ -60,9 +63,7 @@ def mark_near_cells(rows: np.ndarray, columns: np.ndarray, halo: int, stale: np.
 
 
 @jit
-def changes_within(
-    changes: np.ndarray, grid_width: int, top: int, left: int, width: int
-) -> np.ndarray:
+def changes_within(changes: np.ndarray, grid_width: int, top: int, left: int, width: int) -> np.ndarray:
     """Rows, columns and new bytes of those of the sorted `changes` that lie in a window.
 
     A change is `cell << 8 | byte`. They must all lie in the window's rows.
@@ -106,7 +107,7 @@ def stale_candidates(
         for word in range(stale.shape[1]):
             bits = stale[row, word]
             while bits:
-                column = word * 64 + np.int64(trailing_zeros(bits))
+                column = word * 64 + int(np.int64(trailing_zeros(bits)))
                 bits &= bits - ONE
                 if column >= width:
                     break
@@ -146,9 +147,7 @@ def replace_stale(stale: np.ndarray, old: Scores, new: Scores) -> Scores:
 
 
 @jit
-def _gather(
-    old: np.ndarray, new: np.ndarray, kept: np.ndarray, split: np.uint64, result: np.ndarray
-) -> None:
+def _gather(old: np.ndarray, new: np.ndarray, kept: np.ndarray, split: np.uint64, result: np.ndarray) -> None:
     for i in range(split):
         result[i] = old[kept[i]]
     for i in range(split, np.uint64(result.size)):

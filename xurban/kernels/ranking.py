@@ -40,9 +40,7 @@ def _draw(global_cell: int, place: Place) -> np.uint64:
 
 
 @jit
-def add_noise(
-    cells: np.ndarray, scores: np.ndarray, factors: np.ndarray, place: Place, noisy: np.ndarray
-) -> None:
+def add_noise(cells: np.ndarray, scores: np.ndarray, factors: np.ndarray, place: Place, noisy: np.ndarray) -> None:
     """Multiply each score by the random factor that its hash picks."""
     for i in range(cells.size):
         level = _draw(_global_cell(cells[i], place), place) & np.uint64(NOISE_LEVELS - 1)
@@ -50,9 +48,7 @@ def add_noise(
 
 
 @jit
-def sketch(
-    origins: np.ndarray, bits: np.ndarray, best: int, depths: np.ndarray, bin_bits: int
-) -> np.ndarray:
+def sketch(origins: np.ndarray, bits: np.ndarray, best: int, depths: np.ndarray, bin_bits: int) -> np.ndarray:
     """Rows of (origin, floor, count): `count` further scores of that origin reach `floor`.
 
     Scores are the bits of non-negative floats, which sort as the floats do. An origin's rows stop
@@ -92,9 +88,7 @@ def reaching(origins: np.ndarray, bits: np.ndarray, floors: np.ndarray) -> np.nd
 
 
 @jit
-def keys_of(
-    cells: np.ndarray, bits: np.ndarray, tier: np.uint64, place: Place
-) -> tuple[np.ndarray, np.ndarray]:
+def keys_of(cells: np.ndarray, bits: np.ndarray, tier: np.uint64, place: Place) -> tuple[np.ndarray, np.ndarray]:
     """The keys and global cells of moves, from the bits of their float32 scores."""
     keys, global_cells = np.empty(cells.size, np.uint64), np.empty(cells.size, np.int64)
     for i in range(cells.size):
@@ -130,9 +124,7 @@ def _nth_largest(keys: np.ndarray, cells: np.ndarray, n: int) -> tuple[np.uint64
 
 
 @jit
-def among_best(
-    quotas: np.ndarray, keys: np.ndarray, cells: np.ndarray, depths: np.ndarray
-) -> np.ndarray:
+def among_best(quotas: np.ndarray, keys: np.ndarray, cells: np.ndarray, depths: np.ndarray) -> np.ndarray:
     """Whether each move is among the best `depths[quota]` of its quota."""
     ends = np.zeros(depths.size + 1, np.int64)
     for quota in quotas:
@@ -175,9 +167,7 @@ def greedy(quotas: np.ndarray, cell_numbers: np.ndarray, counts: np.ndarray) -> 
 
 
 @jit
-def checksum(
-    values: np.ndarray, state: np.ndarray, nodata: int, first_cell: int, width: int
-) -> np.uint64:
+def checksum(values: np.ndarray, state: np.ndarray, nodata: int, first_cell: int, width: int) -> np.uint64:
     """A sum of hashes of (global cell, value) where `state` is land; blocks' sums add up."""
     total = np.uint64(0)
     line = np.empty(values.shape[1], np.float64)

@@ -8,9 +8,7 @@ from .jit import jit
 
 
 @jit
-def add_scaled(
-    raw: np.ndarray, low: float, high: float, fill: float, weight: float, total: np.ndarray
-) -> None:
+def add_scaled(raw: np.ndarray, low: float, high: float, fill: float, weight: float, total: np.ndarray) -> None:
     """Add `weight` times flat values mapped from `low`..`high` to 0..1; missing ones take `fill`."""
     start, factor = np.float32(low), np.float32(1 / (high - low) if high > low else 0)
     zero, one, otherwise, times = np.float32(0), np.float32(1), np.float32(fill), np.float32(weight)
@@ -23,11 +21,7 @@ def add_scaled(
 
 @jit
 def share_times_suitability(
-    state: np.ndarray,
-    counted: np.ndarray,
-    logits: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
+    state: np.ndarray, counted: np.ndarray, logits: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """The share of `counted` bytes among each cell's neighbours, times the sigmoid of its logit."""
     window = state.shape[0] - logits.shape[0] + 1
@@ -48,11 +42,7 @@ def share_times_suitability(
 
 @jit
 def fused_potential(
-    static: np.ndarray,
-    effects: np.ndarray,
-    slots: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
+    static: np.ndarray, effects: np.ndarray, slots: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """`sigmoid(static[0] + static[1] * effect)`, with the effects in tiles whose side is a power of two."""
     within = np.uint64(effects.shape[2] - 1)
@@ -60,9 +50,7 @@ def fused_potential(
     potential = np.empty(rows.size, np.float32)
     for i in range(rows.size):
         row, column = np.uint64(rows[i]), np.uint64(columns[i])
-        effect = effects[
-            np.uint64(slots[row >> shift, column >> shift]), 0, row & within, column & within
-        ]
+        effect = effects[np.uint64(slots[row >> shift, column >> shift]), 0, row & within, column & within]
         logit = static[0, row, column] + static[1, row, column] * effect
         potential[i] = np.float32(1) / (np.float32(1) + np.exp(-logit))
     return potential

@@ -64,9 +64,7 @@ def _contenders(
 
 
 @jit
-def _measure(
-    segments: np.ndarray, among: np.ndarray, xs: np.ndarray, ys: np.ndarray, result: np.ndarray
-) -> None:
+def _measure(segments: np.ndarray, among: np.ndarray, xs: np.ndarray, ys: np.ndarray, result: np.ndarray) -> None:
     """The distances of a few cells, to every contender."""
     nearest = np.empty(xs.size)
     for row in range(ys.size):
@@ -77,9 +75,7 @@ def _measure(
             for column in range(xs.size):
                 across = xs[column] - x
                 along = min(max((across * run_x + down * run_y) * inverse, 0.0), 1.0)
-                distance = (
-                    np.sqrt((across - along * run_x) ** 2 + (down - along * run_y) ** 2) + toll
-                )
+                distance = np.sqrt((across - along * run_x) ** 2 + (down - along * run_y) ** 2) + toll
                 nearest[column] = distance if distance < nearest[column] else nearest[column]
         for column in range(xs.size):
             result[row, column] = nearest[column]
@@ -93,13 +89,9 @@ def nearest_segment(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.
     while pending:
         top, bottom, left, right, among = pending.pop()
         reach_x, reach_y = (xs[right - 1] - xs[left]) / 2, (ys[bottom - 1] - ys[top]) / 2
-        among = _contenders(
-            segments, among, xs[left] + reach_x, ys[top] + reach_y, reach_x, reach_y
-        )
+        among = _contenders(segments, among, xs[left] + reach_x, ys[top] + reach_y, reach_x, reach_y)
         if among.size <= FEW or max(bottom - top, right - left) <= LEAF:
-            _measure(
-                segments, among, xs[left:right], ys[top:bottom], result[top:bottom, left:right]
-            )
+            _measure(segments, among, xs[left:right], ys[top:bottom], result[top:bottom, left:right])
             continue
         row = (top + bottom) // 2 if bottom - top > LEAF else bottom
         column = (left + right) // 2 if right - left > LEAF else right

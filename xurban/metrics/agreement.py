@@ -49,9 +49,7 @@ def compare(
     >>> round(float(compare(initial, observed, simulated, urban=1)["fom"]), 3)
     0.333
     """
-    maps = Maps.open(
-        dict(zip(NAMES, (initial, observed, simulated), strict=True)), urban, frozen, mask
-    )
+    maps = Maps.open(dict(zip(NAMES, (initial, observed, simulated), strict=True)), urban, frozen, mask)
     return scores_of(compute(maps.graph, [crosstab(maps)])[0], maps.urban, maps.frozen)
 
 
@@ -97,8 +95,7 @@ def scores_of(table: pd.DataFrame, urban: tuple[int, ...], frozen: tuple[int, ..
 def _expected(table: pd.DataFrame) -> tuple[float, float]:
     """The agreement by chance, and the highest possible, given what each initial class became."""
     observed, simulated = (
-        table.groupby(["initial", name])["cells"].sum().rename_axis(["initial", "final"])
-        for name in NAMES[1:]
+        table.groupby(["initial", name])["cells"].sum().rename_axis(["initial", "final"]) for name in NAMES[1:]
     )
     both = pd.concat([observed, simulated], axis=1).fillna(0).astype(float)
     sizes = both.iloc[:, 0].groupby("initial").transform("sum")
@@ -122,9 +119,7 @@ def _rows(initial: Coded, observed: Coded, simulated: Coded, mask: np.ndarray | 
         offsets[axis, found] = np.arange(found.size) * np.prod(shape[axis + 1 :], dtype=int)
     counts = tally(states[0], states[1], states[2], offsets, int(np.prod(shape))).reshape(shape)
     where = np.nonzero(counts)
-    codes = [
-        coded.codes[found[axis]] for coded, found, axis in zip(maps, present, where, strict=True)
-    ]
+    codes = [coded.codes[found[axis]] for coded, found, axis in zip(maps, present, where, strict=True)]
     return np.column_stack([*codes, counts[where]])
 
 

@@ -20,13 +20,7 @@ WIDEST_BUFFER = 64
 
 
 def expansion(
-    before: Any,
-    after: Any,
-    *,
-    urban: Classes,
-    buffer: int = 1,
-    frozen: Classes | None = None,
-    mask: Any = None,
+    before: Any, after: Any, *, urban: Classes, buffer: int = 1, frozen: Classes | None = None, mask: Any = None
 ) -> pd.DataFrame:
     """A row for each eight-connected patch of new urban land.
 
@@ -59,41 +53,20 @@ def new_patches(maps: Maps, before: str, after: str, buffer: int) -> Node:
     """A task that gives the table of `expansion`."""
     graph = maps.graph
     kinds = graph.map(
-        f"kinds-{after}",
-        _kinds,
-        maps.layers[before],
-        maps.layers[after],
-        maps.mask,
-        maps.urban,
-        maps.frozen,
+        f"kinds-{after}", _kinds, maps.layers[before], maps.layers[after], maps.mask, maps.urban, maps.frozen
     )
     new = graph.parts(_new, kinds)
     patches = find_patches(graph, after, new)
-    labels = graph.pad(
-        f"number-{after}",
-        graph.map(f"number-{after}", numbered, new, graph.each, patches),
-        buffer,
-        0,
-    )
+    labels = graph.pad(f"number-{after}", graph.map(f"number-{after}", numbered, new, graph.each, patches), buffer, 0)
     rings = graph.map(f"ring-{after}", _rings, labels, kinds)
-    return graph.add(
-        f"expansion-{after}", (), _table, patches, list(rings.values()), graph.blocks.shape[1]
-    )
+    return graph.add(f"expansion-{after}", (), _table, patches, list(rings.values()), graph.blocks.shape[1])
 
 
 def _kinds(
-    before: Coded,
-    after: Coded,
-    mask: np.ndarray | None,
-    urban: tuple[int, ...],
-    frozen: tuple[int, ...],
+    before: Coded, after: Coded, mask: np.ndarray | None, urban: tuple[int, ...], frozen: tuple[int, ...]
 ) -> Stash:
     was, now = before.codes[:, np.newaxis], after.codes
-    conditions = [
-        np.isnan(was + now),
-        np.isin(was, urban),
-        np.isin(now, urban) & ~np.isin(was, frozen),
-    ]
+    conditions = [np.isnan(was + now), np.isin(was, urban), np.isin(now, urban) & ~np.isin(was, frozen)]
     table = np.select(conditions, [UNKNOWN, OLD, NEW], VACANT).astype(np.uint8).ravel()
     kinds = table.take(before.state.astype(np.uint16) << 8 | after.state)
     return stash(kinds if mask is None else np.where(mask, kinds, np.uint8(UNKNOWN)))
@@ -117,6 +90,4 @@ def _table(patches: Patches, rings: list[np.ndarray], grid_width: int) -> pd.Dat
     lei = 100 * urban / np.maximum(ring, 1)
     rows, columns = np.divmod(patches.firsts[1:], grid_width)
     kinds = pd.Categorical.from_codes((lei > 0).astype(int) + (lei > 50), pd.Index(TYPES))
-    return pd.DataFrame(
-        {"cells": patches.sizes[1:], "lei": lei, "type": kinds, "row": rows, "column": columns}
-    )
+    return pd.DataFrame({"cells": patches.sizes[1:], "lei": lei, "type": kinds, "row": rows, "column": columns})

@@ -38,12 +38,7 @@ class Maps:
 
     @classmethod
     def open(
-        cls,
-        rasters: dict[str, Any],
-        urban: Classes | None,
-        frozen: Classes | None,
-        mask: Any,
-        halo: int = 0,
+        cls, rasters: dict[str, Any], urban: Classes | None, frozen: Classes | None, mask: Any, halo: int = 0
     ) -> Maps:
         first = next(iter(rasters.values()))
         sources = [open_source(name, raster) for name, raster in rasters.items()]
@@ -59,25 +54,15 @@ class Maps:
                 )
             coding = partial(_coded, source.name, source.nodata)
             layers[source.name] = graph.keep(
-                source.name,
-                {
-                    block: nested(coding, located.read(graph, block.window))
-                    for block in graph.blocks
-                },
+                source.name, {block: nested(coding, located.read(graph, block.window)) for block in graph.blocks}
             )
-        inside = (
-            None
-            if mask is None
-            else graph.read("mask", Frame(grid, graph.blocks).flags("mask", mask))
-        )
+        inside = None if mask is None else graph.read("mask", Frame(grid, graph.blocks).flags("mask", mask))
         legend = None
         if isinstance(first, xr.DataArray) and "class_names" in first.attrs:
             legend = Legend.from_attrs(first.attrs, first.dtype)
         if frozen is None:
             frozen = legend.frozen if legend else ()
-        return cls(
-            graph, layers, inside, _codes("urban", urban, legend), _codes("frozen", frozen, legend)
-        )
+        return cls(graph, layers, inside, _codes("urban", urban, legend), _codes("frozen", frozen, legend))
 
 
 def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple[int, ...]:
@@ -85,9 +70,7 @@ def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple
         return ()
     if legend is not None:
         return legend.find(argument, given)
-    codes = np.atleast_1d(
-        list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given
-    )
+    codes = np.atleast_1d(list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given)
     if codes.size and codes.dtype.kind not in "iuf":
         raise InputError(f"{argument}={given!r}: these maps have no class names, so give the code.")
     return tuple(codes.tolist())
@@ -96,11 +79,7 @@ def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple
 def _coded(name: str, nodata: float | None, values: np.ndarray) -> Coded:
     if values.dtype.itemsize == 1:
         state = values.view(np.uint8)
-        codes = (
-            np.arange(256, dtype=np.uint8)
-            .view(np.int8 if values.dtype == np.int8 else np.uint8)
-            .astype(float)
-        )
+        codes = np.arange(256, dtype=np.uint8).view(np.int8 if values.dtype == np.int8 else np.uint8).astype(float)
     else:
         found = pd.unique(values.ravel())
         found = found[~np.isnan(found)]

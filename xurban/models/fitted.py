@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from ..errors import InputError
+from ..errors import InputError, new_file
 from .protocol import Arrays, Model
 from .registry import BUILT_IN, name_of
 from .scaling import Scale
@@ -66,8 +66,7 @@ class FittedModel:
     @property
     def options(self) -> dict[str, Any]:
         return {
-            key: value.item() if isinstance(value, np.generic) else value
-            for key, value in vars(self.model).items()
+            key: value.item() if isinstance(value, np.generic) else value for key, value in vars(self.model).items()
         }
 
     @property
@@ -92,21 +91,15 @@ class FittedModel:
 
     def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write one safetensors file: arrays and JSON, which hold no code."""
-        target = Path(path).expanduser()
         try:
             text = json.dumps(self._description())
         except TypeError as error:
-            raise InputError(
-                f"A model's options must be JSON values to be saved: {error}."
-            ) from None
+            raise InputError(f"A model's options must be JSON values to be saved: {error}.") from None
         # safetensors scrambles arrays that are not in C order.
         arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}
         data = safetensors.numpy.save(arrays, {"xurban": f"{_digest(text, arrays)} {text}"})
-        if target.is_dir() or (target.exists() and not overwrite and target.read_bytes() != data):
-            raise InputError(
-                f"{target} exists. Choose another path, or pass overwrite=True to replace a file."
-            )
-        target.parent.mkdir(parents=True, exist_ok=True)
+        unchanged = Path(path).is_file() and Path(path).read_bytes() == data
+        target = new_file(path, unchanged or overwrite)
         partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
         partial.write_bytes(data)
         partial.replace(target)
@@ -141,19 +134,11 @@ def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) 
                 f"{path} holds a {stored['model']!r}, which is not built in. Pass its class as model_class=."
             )
         scales = [Scale(**scale) for scale in stored["scales"]]
-        return FittedModel(
-            kind(**stored["options"]),
-            arrays,
-            scales,
-            stored["extent"],
-            History(**stored["history"]),
-        )
+        return FittedModel(kind(**stored["options"]), arrays, scales, stored["extent"], History(**stored["history"]))
     except InputError:
         raise
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path} is missing, damaged or not a saved xurban model ({error!r})."
-        ) from error
+        raise InputError(f"{path} is missing, damaged or not a saved xurban model ({error!r}).") from error
 
 
 def _digest(text: str, arrays: Arrays) -> str:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from ..errors import number, odd_window
 from ..io.legend import URBAN
 from ..kernels.scoring import share_times_suitability
-from .protocol import Area, Arrays, Learned, Samples, check_shared_options
+from .protocol import Area, Arrays, Learned, Samples, check_shared_options, use_python_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,7 @@ class Logistic:
     static_layers: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         odd_window(self.window, 3, 101)
         number("penalty", self.penalty, 1e-9)
         check_shared_options(self)
@@ -62,25 +63,13 @@ class Logistic:
             coefficients, intercept = regression.coef_[0], regression.intercept_[0]
         # The sample is half conversions; this makes the output a probability for all cells.
         intercept += np.log(samples.prevalence / (1 - samples.prevalence))
-        return {
-            "coefficients": coefficients.astype(np.float32),
-            "intercept": np.float32([intercept]),
-        }
+        return {"coefficients": coefficients.astype(np.float32), "intercept": np.array([intercept], np.float32)}
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         arrays = learned.arrays
-        return area.features.weighted_sum(arrays["coefficients"], arrays["intercept"][0])[
-            np.newaxis
-        ]
+        return area.features.weighted_sum(arrays["coefficients"], arrays["intercept"][0])[np.newaxis]
 
     def score(
-        self,
-        learned: Learned,
-        state: np.ndarray,
-        static: np.ndarray,
-        rows: np.ndarray,
-        columns: np.ndarray,
+        self, learned: Learned, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
-        return share_times_suitability(
-            state, (learned.roles == URBAN).view(np.uint8), static[0], rows, columns
-        )
+        return share_times_suitability(state, (learned.roles == URBAN).view(np.uint8), static[0], rows, columns)

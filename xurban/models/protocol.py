@@ -87,17 +87,19 @@ class Model(Protocol):
         """What depends on drivers alone, (layer, row, column). Layer 0 ranks cells that score zero."""
 
     def score(
-        self,
-        learned: Learned,
-        state: np.ndarray,
-        static: np.ndarray,
-        rows: np.ndarray,
-        columns: np.ndarray,
+        self, learned: Learned, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         """The potential, zero or more, of the given cells of a block.
 
         `state` has a halo, so a cell's window is `state[row : row + window, column : column + window]`.
         """
+
+
+def use_python_numbers(model: Model) -> None:
+    """NumPy's small integers would overflow in index arithmetic, and torch refuses them."""
+    for option, value in vars(model).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(model, option, value.item())
 
 
 def check_shared_options(model: Model) -> None:

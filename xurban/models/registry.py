@@ -15,9 +15,7 @@ DEFAULT = "logistic"
 
 
 def name_of(model: Model) -> str:
-    return next(
-        (name for name, kind in BUILT_IN.items() if type(model) is kind), type(model).__qualname__
-    )
+    return next((name for name, kind in BUILT_IN.items() if type(model) is kind), type(model).__qualname__)
 
 
 def create(model: object, options: dict[str, Any]) -> Model:
@@ -33,9 +31,7 @@ def create(model: object, options: dict[str, Any]) -> Model:
             f"such as xurban.models.SEAF(); not {model!r}."
         )
     if options:
-        raise InputError(
-            f"Options go with a model's name. Pass {', '.join(options)} to {type(model).__name__}(...)."
-        )
+        raise InputError(f"Options go with a model's name. Pass {', '.join(options)} to {type(model).__name__}(...).")
     odd_window(model.window, 1, 1025)
     check_shared_options(model)
     return model

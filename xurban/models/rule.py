@@ -22,12 +22,10 @@ class ModelRule:
 
     def __init__(self, fitted: FittedModel, legend: Legend, grid: Grid, device: str) -> None:
         self.model, self.scales = fitted.model, fitted.scales
-        self.learned = Learned(
-            fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest
-        )
+        self.learned = Learned(fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest)
         self.y, self.x = places_of(grid, fitted.extent)
         self.nodata = legend.nodata_byte
-        self.halo = self.model.window // 2
+        self.halo = int(self.model.window) // 2
         self.driver_halo = self.halo if self.model.driver_windows else 0
         self.static_layers = self.model.static_layers
         self.attractors = legend.bytes_of(legend.urban) if self.model.needs_neighbour else None
@@ -35,29 +33,20 @@ class ModelRule:
     def static(self, drivers: list[np.ndarray], block: Block, state: np.ndarray) -> np.ndarray:
         static = np.zeros((self.static_layers, block.height, block.width), np.float32)
         state, halo = inner(state, self.halo - self.driver_halo), self.driver_halo
-        y, x = (
-            places[own] for places, own in zip((self.y, self.x), block.window.slices, strict=True)
-        )
-        height = (
-            max(BAND_CELLS[self.model.driver_windows] // block.width // ALIGNMENT, 1) * ALIGNMENT
-        )
+        y, x = (places[own] for places, own in zip((self.y, self.x), block.window.slices, strict=True))
+        height = max(BAND_CELLS[self.model.driver_windows] // block.width // ALIGNMENT, 1) * ALIGNMENT
         for top in range(0, block.height, height):
             rows, padded = slice(top, top + height), slice(top, top + height + 2 * halo)
             land = state[padded] != self.nodata
             if land.any():
                 features = Features(
-                    self.scales,
-                    [driver[padded] for driver in drivers],
-                    land.shape,
-                    land if halo else None,
+                    self.scales, [driver[padded] for driver in drivers], land.shape, land if halo else None
                 )
                 area = Area(features, inner(state[padded], halo), y[rows], x)
                 static[:, rows] = self.model.static(self.learned, area)
         return static
 
-    def score(
-        self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
+    def score(self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.asarray(self.model.score(self.learned, state, static, rows, columns))[np.newaxis]
 
 

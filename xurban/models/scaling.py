@@ -45,11 +45,7 @@ class Scale:
     @property
     def names(self) -> list[str]:
         """Its features."""
-        return (
-            [self.driver]
-            if self.categories is None
-            else [f"{self.driver}={code:g}" for code in self.categories]
-        )
+        return [self.driver] if self.categories is None else [f"{self.driver}={code:g}" for code in self.categories]
 
 
 @dataclass(frozen=True)
@@ -78,9 +74,7 @@ class Features:
 
     def _adders(self) -> Iterator[Callable[[float, np.ndarray], None]]:
         for scale, driver in zip(self.scales, self.drivers, strict=True):
-            values = np.ravel(
-                driver if self.land is None else np.where(self.land, driver, np.float32(np.nan))
-            )
+            values = np.ravel(driver if self.land is None else np.where(self.land, driver, np.float32(np.nan)))
             if scale.categories is None:
                 yield partial(add_scaled, values, scale.low, scale.high, scale.mean)
             for code in scale.categories or ():

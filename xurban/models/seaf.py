@@ -12,14 +12,14 @@ from ..blocks import ALIGNMENT
 from ..errors import InputError, number, odd_window, one_of, whole
 from ..io.legend import CONVERTIBLE
 from ..kernels.scoring import fused_potential
-from .protocol import Area, Arrays, Learned, Samples, check_shared_options
+from .protocol import Area, Arrays, Learned, Samples, check_shared_options, use_python_numbers
 
 if TYPE_CHECKING:
     from .nets.layers import DualPath
 
 # The network's input for each role. Beyond the study area lies open land, as in the paper.
-LEVELS = np.float32([0, 0.5, 1, 0])
-PAPER_RECIPE = {
+LEVELS = np.array([0, 0.5, 1, 0], np.float32)
+PAPER_RECIPE: dict[str, Any] = {
     "convolution": "window",
     "epochs": 100,
     "batch_size": 128,
@@ -78,6 +78,7 @@ class SEAF:
     static_layers: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
+        use_python_numbers(self)
         odd_window(self.window, 5, 25)
         one_of("convolution", self.convolution, ["dense", "window"])
         whole("epochs", self.epochs, 1)
@@ -103,9 +104,7 @@ class SEAF:
 
         features = samples.features.shape[1]
         if features == 0:
-            raise InputError(
-                "seaf needs at least one driver. Add one, or use the model 'logistic'."
-            )
+            raise InputError("seaf needs at least one driver. Add one, or use the model 'logistic'.")
         inputs = samples.features, LEVELS[samples.roles][:, np.newaxis], samples.places
         return train(partial(self.network, features), inputs, samples.converted, self, seed, device)
 
@@ -126,12 +125,7 @@ class SEAF:
         return np.where(wanted, weights, 0)
 
     def score(
-        self,
-        learned: Learned,
-        state: np.ndarray,
-        static: np.ndarray,
-        rows: np.ndarray,
-        columns: np.ndarray,
+        self, learned: Learned, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         from .nets.inference import Tiles, loaded
 

@@ -11,7 +11,8 @@ import xarray as xr
 
 from ..drivers import add_distance, add_slope
 from ..errors import InputError
-from ..io.open import Chunks, open_landscape
+from ..io.open import open_landscape
+from ..io.target import Chunks
 
 
 def wuhan(chunks: Chunks = None) -> xr.Dataset:
@@ -61,18 +62,13 @@ def dongguan(chunks: Chunks = None) -> xr.Dataset:
 def catalogue(name: str) -> dict[str, dict[str, str]]:
     """Each file's address, at a fixed commit, and its SHA-256."""
     listed = json.loads(resources.files(__package__).joinpath("sources.json").read_text())[name]
-    return {
-        file: {"url": listed["base"] + path, "sha256": digest}
-        for file, (path, digest) in listed["files"].items()
-    }
+    return {file: {"url": listed["base"] + path, "sha256": digest} for file, (path, digest) in listed["files"].items()}
 
 
 def fetch(name: str) -> dict[str, Path]:
     """The local path of each file of a data set."""
     sources = catalogue(name)
-    if (root := os.environ.get("XURBAN_DATA")) and (
-        folder := Path(root, name).expanduser()
-    ).is_dir():
+    if (root := os.environ.get("XURBAN_DATA")) and (folder := Path(root, name).expanduser()).is_dir():
         return {file: folder / file for file in sources}
     import pooch
 

@@ -55,9 +55,7 @@ def pinned(device: torch.device) -> Iterator[None]:
             _PINS.threads = own_threads
             if device.type == "cuda":
                 flags: Any = torch.backends.cudnn.flags
-                _PINS.undo.enter_context(
-                    flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
-                )
+                _PINS.undo.enter_context(flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False))
         _PINS.holders += 1
         torch.set_num_threads(1)
     try:

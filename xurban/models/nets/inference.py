@@ -42,9 +42,7 @@ def loaded(build: Callable[[int], Any], learned: Learned) -> Iterator[tuple[Any,
             if len(_networks) >= NETWORKS_KEPT:
                 del _networks[next(iter(_networks))]
             network = seeded(partial(build, learned.features), 0)
-            network.load_state_dict(
-                {name: torch.tensor(learned.arrays[name]) for name in network.state_dict()}
-            )
+            network.load_state_dict({name: torch.tensor(learned.arrays[name]) for name in network.state_dict()})
             _networks[key] = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
             if device.type == "cuda":
                 torch.cuda.synchronize(device)  # other threads' streams will read the weights
@@ -79,9 +77,7 @@ class Tiles:
         return cls._of(marked, wanted.shape, side)
 
     @classmethod
-    def holding(
-        cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...], side: int
-    ) -> Tiles:
+    def holding(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...], side: int) -> Tiles:
         marked = np.zeros([-(-size // side) for size in shape], bool)
         mark_tiles(rows, columns, side.bit_length() - 1, marked)
         return cls._of(marked, shape, side)
@@ -118,9 +114,7 @@ class Tiles:
         reach = self.side + layers.shape[1] - self.shape[0]
         spare = [(0, -size % self.side) for size in self.shape]
         cells = _upload(np.pad(layers.transpose(1, 2, 0), [*spare, (0, 0)]), device)
-        squares = (
-            cells.unfold(0, reach, self.side).unfold(1, reach, self.side).permute(0, 1, 3, 4, 2)
-        )
+        squares = cells.unfold(0, reach, self.side).unfold(1, reach, self.side).permute(0, 1, 3, 4, 2)
         table = None if levels is None else _upload(levels, device)
         places, count = _upload(self.places, device), self.places.shape[1]
 
@@ -128,13 +122,9 @@ class Tiles:
             results = []
             for start in range(0, count, size):
                 # The last batch repeats a tile to keep its shape.
-                rows, columns = places[
-                    :, torch.arange(start, start + size, device=device).clamp_(max=count - 1)
-                ]
+                rows, columns = places[:, torch.arange(start, start + size, device=device).clamp_(max=count - 1)]
                 batch = squares[rows, columns].contiguous()
-                results.append(
-                    function((batch if table is None else table[batch.long()]).permute(0, 3, 1, 2))
-                )
+                results.append(function((batch if table is None else table[batch.long()]).permute(0, 3, 1, 2)))
             return torch.cat(results)[:count]
 
         size = max(BATCH_CELLS[device.type] // reach**2 // BATCH_MULTIPLE, 1) * BATCH_MULTIPLE
@@ -146,17 +136,13 @@ class Tiles:
                     raise
                 size = max(size // 2 // BATCH_MULTIPLE, 1) * BATCH_MULTIPLE
 
-    def layers(
-        self, function: Callable[[Tensor], Tensor], layers: np.ndarray, device: torch.device
-    ) -> np.ndarray:
+    def layers(self, function: Callable[[Tensor], Tensor], layers: np.ndarray, device: torch.device) -> np.ndarray:
         """As `run`, but put together as (output, row, column); cells of other tiles are zero."""
         results = self.run(function, layers, device)
         rows, columns = self.slots.shape
         joined = np.zeros((results.shape[1], rows, self.side, columns, self.side), np.float32)
         joined[:, self.places[0], :, self.places[1], :] = results
-        return joined.reshape(-1, rows * self.side, columns * self.side)[
-            :, : self.shape[0], : self.shape[1]
-        ]
+        return joined.reshape(-1, rows * self.side, columns * self.side)[:, : self.shape[0], : self.shape[1]]
 
 
 def _upload(array: np.ndarray, device: torch.device) -> Tensor:

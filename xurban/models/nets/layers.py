@@ -80,18 +80,14 @@ class DualPath(nn.Module):
         for path, channels in [(self.suitability, raising), (self.neighbourhood, ~raising)]:
             path.blocks[-1].get_parameter("bias")[channels] += 0.5
 
-    def forward(
-        self, drivers: Tensor, states: Tensor, places: Tensor, rng: torch.Generator | None = None
-    ) -> Tensor:
+    def forward(self, drivers: Tensor, states: Tensor, places: Tensor, rng: torch.Generator | None = None) -> Tensor:
         """The logit of conversion of each window's centre; `rng` draws the dropout in training."""
         weights = self.fusion(places)[:, :, None, None, None]
-        fused = weights[:, 0] * self.suitability(drivers) + weights[:, 1] * self.neighbourhood(
-            states
-        )
+        fused = weights[:, 0] * self.suitability(drivers) + weights[:, 1] * self.neighbourhood(states)
         if self.training and self.dropout:
             kept = torch.empty_like(fused).uniform_(generator=rng) >= self.dropout
             fused = fused * kept / (1 - self.dropout)
-        return self._read_out(fused).flatten() + self.head.bias
+        return self._read_out(fused).flatten() + self.head.get_parameter("bias")
 
     # The three parts of the logit, each from tiles (tile, layer, row, column) to tiles.
 
@@ -106,8 +102,6 @@ class DualPath(nn.Module):
         return self.fusion(cells.reshape(-1, 2)).view(cells.shape).permute(0, 3, 1, 2)
 
     def _read_out(self, features: Tensor) -> Tensor:
-        if (
-            features.shape[1:] == self.head.weight.shape[1:]
-        ):  # one window: faster than a convolution
+        if features.shape[1:] == self.head.weight.shape[1:]:  # one window: faster than a convolution
             return (features * self.head.weight).sum((1, 2, 3), keepdim=True)
         return nn.functional.conv2d(features, self.head.weight)

@@ -53,9 +53,7 @@ def train(
 ) -> Arrays:
     """The weights of the epoch with the lowest held-out loss, and each epoch's under "losses"."""
     if len(labels) < 4:
-        raise InputError(
-            f"Only {labels.sum()} cell changed in the fit period: too few to train a network."
-        )
+        raise InputError(f"Only {labels.sum()} cell changed in the fit period: too few to train a network.")
     device = devices.resolve(device_name)
     rng = np.random.default_rng(seed)
     held_out, learning = np.split(rng.permutation(len(labels)), [math.ceil(len(labels) * HELD_OUT)])
@@ -80,9 +78,7 @@ def train(
         best: Arrays = {}
         for epoch in range(recipe.epochs):
             network.train()
-            for batch in _on(device, rng.permutation(learning)[: batches * size]).view(
-                batches, size
-            ):
+            for batch in _on(device, rng.permutation(learning)[: batches * size]).view(batches, size):
                 optimiser.zero_grad()
                 loss(batch, int(rng.integers(8)) if recipe.augment else 0).backward()
                 optimiser.step()
@@ -93,16 +89,12 @@ def train(
                 parts = _on(device, held_out).split(recipe.batch_size)
                 losses.append(sum(loss(part).item() * len(part) for part in parts) / len(held_out))
             if not math.isfinite(losses[-1]):
-                raise InputError(
-                    f"Training diverged at learning_rate={recipe.learning_rate}. Lower it."
-                )
+                raise InputError(f"Training diverged at learning_rate={recipe.learning_rate}. Lower it.")
             if np.argmin(losses) == epoch:
-                best = {
-                    name: value.cpu().numpy().copy() for name, value in network.state_dict().items()
-                }
+                best = {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
             elif epoch - np.argmin(losses) >= recipe.patience:
                 break
-    return best | {"losses": np.float32(losses)}
+    return best | {"losses": np.array(losses, np.float32)}
 
 
 def _on(device: torch.device, array: np.ndarray) -> Tensor:
