@@ -9,6 +9,7 @@ import dask
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from dask.callbacks import Callback
 from landscapes import FARM, MODELS, NODATA, URBAN, arrays, fitted, landscape, opened, same_maps
 from zarr.storage import LocalStore
@@ -58,6 +59,8 @@ def test_a_stored_run_equals_the_lazy_one(tmp_path, steps):
     assert stored.landuse.chunks is not None
     xr.testing.assert_identical(stored, run(**options))
     xr.testing.assert_identical(xurban.open_zarr(tmp_path), stored)
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "checkpoint/closed")[0], options["restricted"])
+    assert zarr.open_array(tmp_path / "checkpoint/static-0")[0, -1, -1] < 0
 
 
 @pytest.mark.parametrize("extending", [False, True])

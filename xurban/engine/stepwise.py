@@ -11,13 +11,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import zarr
 from tqdm import tqdm
 
 from ..blocks import Block, Graph, Node, compute
 from ..blocks.stash import Stash
 from . import score, select
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, Layers
 from .plan import Plan
 from .rule import Setup
 
@@ -31,12 +30,11 @@ class Pass:
 
     checkpoint: Checkpoint
     setup: Setup
-    maps: zarr.Array
-    site_layers: dict[str, zarr.Array]
+    site_layers: dict[str, Layers]
     step: int
     read_from: int  # a map's position
     write_to: int | None
-    static: zarr.Array | None = None  # None after the last step, when only the map is left to write
+    static: Layers | None = None  # None after the last step, when only the map is left to write
     counts: np.ndarray | None = None
     cut: select.Cutoff | None = None
 
@@ -59,13 +57,12 @@ def run_stepwise(plan: Plan, checkpoint: Checkpoint, progress: bool) -> None:
     done = checkpoint.steps_done()
     if done > total:
         return
-    maps = checkpoint.array("landuse")
-    site_layers, halos = _prepare(plan, checkpoint, maps, write_start=done == 0)
+    site_layers, halos = _prepare(plan, checkpoint, write_start=done == 0)
     static, guess = None, None
     with tqdm(total=total, initial=done, desc="simulating", unit="step", disable=not progress) as bar:
         for step in range(done, total + 1):
             write_to = step // every if step and step % every == 0 else None
-            work = Pass(checkpoint, plan.setup, maps, site_layers, step, max(step - 1, 0) // every, write_to)
+            work = Pass(checkpoint, plan.setup, site_layers, step, max(step - 1, 0) // every, write_to)
             if step < total:
                 if static is None or plan.static_from(step) == step:
                     static, guess = _static(plan, checkpoint, step, progress), None
@@ -78,38 +75,34 @@ def run_stepwise(plan: Plan, checkpoint: Checkpoint, progress: bool) -> None:
             bar.update(int(step < total))
 
 
-def _prepare(
-    plan: Plan, checkpoint: Checkpoint, maps: zarr.Array, write_start: bool
-) -> tuple[dict[str, zarr.Array], dict[Block, Stash]]:
+def _prepare(plan: Plan, checkpoint: Checkpoint, write_start: bool) -> tuple[dict[str, Layers], dict[Block, Stash]]:
     """Store the first map, the closed cells and the zones."""
     graph = Graph(plan.blocks)
     started: dict[Block, Node] = {}
     if write_start:
-        shared = graph.share("maps", maps)
-        started = graph.map("store-start", _write_start, plan.first_state(graph), graph.each, checkpoint, shared)
-    arrays: dict[str, zarr.Array] = {}
+        started = graph.map("store-start", checkpoint.write_state, plan.first_state(graph), graph.each, 0)
+    stored: dict[str, Layers] = {}
     writes: list[Node] = []
     for name, layer in [("closed", plan.closed), ("zones", plan.zones)]:
         if layer is not None:
-            arrays[name] = checkpoint.require_layers(name, 1, layer.dtype)
+            stored[name] = checkpoint.layers(name, 1, layer.dtype)
             parts = plan.read(graph, name, layer)
-            todo = {block: parts[block] for block in checkpoint.unwritten(name, plan.land)}
-            writes += graph.map(f"store-{name}", _write, todo, graph.each, arrays[name]).values()
-    return arrays, dict(zip(started, compute(graph, [*started.values(), *writes]), strict=False))
+            todo = {block: parts[block] for block in stored[name].unwritten(plan.land)}
+            writes += graph.map(f"store-{name}", stored[name].write, todo, graph.each).values()
+    return stored, dict(zip(started, compute(graph, [*started.values(), *writes]), strict=False))
 
 
-def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> zarr.Array:
+def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> Layers:
     """The stored static layers of a step, after writing the blocks that are not there yet."""
-    name = f"static-{plan.static_from(step)}"
-    array = checkpoint.require_layers(name, plan.setup.rule.static_layers, np.dtype(np.float32))
-    if todo := checkpoint.unwritten(name, plan.land):
+    stored = checkpoint.layers(f"static-{plan.static_from(step)}", plan.setup.rule.static_layers, np.float32)
+    if todo := stored.unwritten(plan.land):
         graph = Graph(plan.blocks)
         first = plan.first_state(graph)
         layers = plan.static(graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo})
-        writes = graph.map("store-static", _write, layers, graph.each, graph.share("array", array))
+        writes = graph.map("store-static", stored.write, layers, graph.each)
         with tqdm(total=len(todo), desc="suitability", unit="block", leave=False, disable=not progress) as bar:
             compute(graph, writes.values(), bar.update)
-    return array
+    return stored
 
 
 def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = False) -> Outcome:
@@ -125,18 +118,18 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
 def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:
     """Bring a block up to date, store its map if a year has ended, and score it."""
     closed, zones = (
-        _read(work.site_layers[name], block)[0] if name in work.site_layers else None for name in ("closed", "zones")
+        work.site_layers[name].read(block)[0] if name in work.site_layers else None for name in ("closed", "zones")
     )
     site = score.site_of(block, work.setup, closed, zones)
-    state = work.checkpoint.read_state(work.maps, work.read_from, block, halo_cells)
+    state = work.checkpoint.read_state(work.read_from, block, halo_cells)
     for made in changes:
         state, _ = score.apply(site, work.setup, state, made)
     halos = {}
     if work.write_to is not None:
-        halos[block] = work.checkpoint.write_state(work.maps, work.write_to, block, state)
+        halos[block] = work.checkpoint.write_state(state, block, work.write_to)
     if work.static is None or work.counts is None:
         return Report([], select.NO_MOVES, halos)
-    static = _read(work.static, block)
+    static = work.static.read(block)
     scored = score.score_all(site, work.setup, static, state, work.step)
     moves = select.NO_MOVES
     if work.cut is not None:
@@ -164,15 +157,3 @@ def _conclude(reports: list[Report], work: Pass, exact: bool) -> Outcome:
         return Outcome(halos, select.cutoff(sketches, work.counts), guess)
     work.checkpoint.write_changes(work.step, select.resolve([moves], work.setup, work.counts))
     return Outcome(halos, None, guess)
-
-
-def _write_start(state: np.ndarray, block: Block, checkpoint: Checkpoint, maps: zarr.Array) -> Stash:
-    return checkpoint.write_state(maps, 0, block, state)
-
-
-def _write(values: np.ndarray, block: Block, array: zarr.Array) -> None:
-    array[(slice(None), *block.window.slices)] = values.reshape(-1, block.height, block.width)
-
-
-def _read(array: zarr.Array, block: Block) -> np.ndarray:
-    return np.asarray(array[(slice(None), *block.window.slices)])

@@ -115,7 +115,7 @@ def stale_candidates(
                 first = 0 if first_origin is None else np.int64(first_origin[row, column])
                 cells[np.uint64(count)] = row << 16 | column
                 origins[np.uint64(count)] = first + group
-                count += (group | first) >= 0
+                count += int((group | first) >= 0)
     return count
 
 
