@@ -39,6 +39,11 @@ def finished_tasks(dask_scheduler: Any) -> int:
     return sum(prefix.state_counts["memory"] for prefix in dask_scheduler.task_prefixes.values())
 
 
+def resolving_seconds(dask_scheduler: Any) -> float:
+    """Spent in the one task of each step that no other runs beside."""
+    return dask_scheduler.task_prefixes["resolve"].all_durations["compute"]
+
+
 def fitted(ds: xr.Dataset, name: str) -> tuple[FittedModel, dict[str, float]]:
     with workers() as client:
         seconds, model = timed(lambda: ds.urban.fit(name, device="cpu"))
@@ -51,6 +56,7 @@ def run(ds: xr.Dataset, model: FittedModel, steps: int = 20, count: int = 2) -> 
         for part, years in [(province(600).chunk(160), 2), (ds, steps)]:
             shutil.rmtree(RUN, ignore_errors=True)
             tasks, cpu = client.run_on_scheduler(finished_tasks), time.process_time()
+            resolving = client.run_on_scheduler(resolving_seconds) if part is ds else 0
             options = {"end": 2020 + years, "store": RUN, "device": "cpu", "progress": False}
             seconds, sim = timed(partial(part.urban.simulate, model, **options))
         tasks, cpu = client.run_on_scheduler(finished_tasks) - tasks, time.process_time() - cpu
@@ -59,6 +65,7 @@ def run(ds: xr.Dataset, model: FittedModel, steps: int = 20, count: int = 2) -> 
         return {
             "run s": seconds,
             "median step s": np.median(np.diff(ends)),
+            "resolving s a step": (client.run_on_scheduler(resolving_seconds) - resolving) / steps,
             "ns a cell and step": seconds / sim.landuse[0].size / steps * 1e9,
             "worker GB": worker_peak(client),
             "client GB": peak_gigabytes(),

@@ -2,6 +2,7 @@
 
 from . import metrics, models, tutorial
 from .accessor import UrbanAccessor
+from .blocks.allocator import reuse_freed_memory
 from .errors import DemandError, InputError
 from .io.open import open_landscape
 from .io.store import open_zarr
@@ -19,3 +20,5 @@ __all__ = [
     "open_zarr",
     "tutorial",
 ]
+
+reuse_freed_memory()

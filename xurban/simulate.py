@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
-from .blocks import Block, Blocks, Graph, Layer, compute
+from . import record
+from .blocks import Blocks, Layer
 from .demand import urban
 from .demand.schedule import Schedule
-from .engine import census
+from .engine.census import Census, take_census
 from .engine.lazy import lazy_run
 from .engine.plan import Plan, Step
 from .engine.rule import Setup, random_factors
@@ -116,7 +116,7 @@ def simulate(
     blocks = Blocks.like(initial, setup.rule.halo)
     if model.model.driver_windows:  # such models are slow enough to be worth more tasks
         blocks = blocks.split(SLOW_MODEL_BLOCKS, setup.rule.halo)
-    counted = _count(blocks, legend, initial, closed, later)
+    counted = take_census(blocks, legend, initial, closed, later)
     gains = _gains(demand, schedule, model, legend, counted)
     plan = Plan(
         setup=setup,
@@ -134,38 +134,11 @@ def simulate(
     shape, chunks = (len(schedule.years), *grid.shape), (1, *blocks.chunks)
     maps = lazy_run(plan) if folder is None else da.empty(shape, chunks=chunks, dtype=legend.dtype)
     result = landscape.assemble(maps, schedule.years, legend, grid)
-    result.attrs = _record(ds, model, schedule, demand, noise, seed, closed is not None)
+    result.attrs = record.attributes(ds, model, schedule, demand, noise, seed, closed is not None)
     if folder is None:
         return result
-    return stored_run(plan, result, _settings(model, legend, grid, schedule, result.attrs), folder, overwrite, progress)
-
-
-class _Census(NamedTuple):
-    land: tuple[Block, ...]
-    classes: np.ndarray  # cells by (class, closed)
-    gains: dict[int, int]  # observed since the start, by year
-
-
-def _count(blocks: Blocks, legend: Legend, initial: Layer, closed: Layer | None, later: dict[int, Layer]) -> _Census:
-    """The one counting pass."""
-    graph = Graph(blocks)
-    first = graph.read("landuse", initial)
-    flags = None if closed is None else graph.read("closed", closed)
-    own = graph.map("count", census.count_pairs, first, flags, legend)
-    pairs = [
-        census.total(
-            graph,
-            f"transitions{year}",
-            graph.map(f"count{year}", census.count_pairs, first, graph.read(f"landuse{year}", layer), legend),
-        )
-        for year, layer in later.items()
-    ]
-    results = compute(graph, [*own.values(), *pairs])
-    gained = np.ix_(legend.positions(legend.convertible), legend.positions(legend.urban))
-    return _Census(
-        tuple(block for block, counts in zip(own, results, strict=False) if counts[:-1].any()),
-        np.sum(results[: len(own)], axis=0),
-        {year: int(counts[gained].sum()) for year, counts in zip(later, results[len(own) :], strict=True)},
+    return stored_run(
+        plan, result, record.settings(model, legend, grid, schedule, result.attrs), folder, overwrite, progress
     )
 
 
@@ -177,7 +150,7 @@ def _maps_to_follow(ds: xr.Dataset, schedule: Schedule) -> dict[int, Layer]:
     return {year: landscape.map_of(ds, year) for year in years if schedule.start < year <= last}
 
 
-def _gains(demand: Any, schedule: Schedule, model: FittedModel, legend: Legend, counted: _Census) -> np.ndarray:
+def _gains(demand: Any, schedule: Schedule, model: FittedModel, legend: Legend, counted: Census) -> np.ndarray:
     history, target = model.history, _target(model, legend)
     name = legend.classes[target]
     open_cells, closed_cells = counted.classes[legend.positions(legend.convertible)].sum(0).tolist()
@@ -218,43 +191,4 @@ def _setup(model: FittedModel, legend: Legend, grid: Grid, noise: bool, seed: in
         grid_width=grid.shape[1],
         # Redefining a model of one's own in a notebook gives its class a new id.
         identity=f"{rule.learned.digest} {id(type(model.model))} {grid.transform[:6]} {noise} {seed} {device}",
-    )
-
-
-def _record(
-    ds: xr.Dataset, model: FittedModel, schedule: Schedule, demand: Any, noise: bool, seed: int, restricted: bool
-) -> dict[str, Any]:
-    """How a run was made, in types that Zarr and NetCDF keep."""
-    return {key: ds.attrs[key] for key in ("title", "source") if key in ds.attrs} | {
-        "model": model.name,
-        "model_options": json.dumps(model.options, default=repr),
-        "drivers": json.dumps(model.drivers, ensure_ascii=False),
-        "fit_start": model.history.start,
-        "fit_end": model.history.end,
-        "change": "urban",
-        "start": schedule.start,
-        "end": schedule.end,
-        "steps": schedule.steps,
-        "demand": demand if isinstance(demand, str) else json.dumps(demand),
-        "noise": int(noise),
-        "seed": seed,
-        "restricted": int(restricted),
-    }
-
-
-def _settings(
-    model: FittedModel, legend: Legend, grid: Grid, schedule: Schedule, record: dict[str, Any]
-) -> dict[str, Any]:
-    """What must stay the same for a stored run to go on, beside its layers and demand."""
-    return (
-        {key: record[key] for key in ("model", "fit_start", "fit_end", "start", "seed")}
-        | {f"the model's {key}": value for key, value in json.loads(record["model_options"]).items()}
-        | {
-            "noise": bool(record["noise"]),
-            "the fitted model": f"#{model.digest}",
-            "the years a step": float(schedule.elapsed[1]),
-            "the grid": [grid.shape, grid.transform[:6]],
-            "the CRS": grid.crs and grid.crs.to_string(),
-            "the classes": legend.to_attrs(),
-        }
     )

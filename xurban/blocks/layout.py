@@ -96,6 +96,11 @@ class Blocks:
         )
 
     @property
+    def largest(self) -> tuple[int, int]:
+        """The first block's shape, which is that of a store's chunks."""
+        return min(self.sides[0], self.shape[0]), min(self.sides[1], self.shape[1])
+
+    @property
     def window(self) -> Window:
         return Window(0, 0, *self.shape)
 

@@ -3,12 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Block, Graph, Node
+from ..blocks import Block, Blocks, Graph, Layer, Node, compute
 from ..io.legend import Legend, unknown_codes
 from ..kernels.counting import tally
+
+
+class Census(NamedTuple):
+    land: tuple[Block, ...]
+    classes: np.ndarray  # cells by (class, closed)
+    gains: dict[int, int]  # observed since the start, by year
+
+
+def take_census(
+    blocks: Blocks, legend: Legend, initial: Layer, closed: Layer | None, later: dict[int, Layer]
+) -> Census:
+    """A run's one counting pass."""
+    graph = Graph(blocks)
+    first = graph.read("landuse", initial)
+    flags = None if closed is None else graph.read("closed", closed)
+    own = graph.map("count", count_pairs, first, flags, legend)
+    pairs = [
+        _total(
+            graph,
+            f"transitions{year}",
+            graph.map(f"count{year}", count_pairs, first, graph.read(f"landuse{year}", layer), legend),
+        )
+        for year, layer in later.items()
+    ]
+    results = compute(graph, [*own.values(), *pairs])
+    gained = np.ix_(legend.positions(legend.convertible), legend.positions(legend.urban))
+    return Census(
+        tuple(block for block, counts in zip(own, results, strict=False) if counts[:-1].any()),
+        np.sum(results[: len(own)], axis=0),
+        {year: int(counts[gained].sum()) for year, counts in zip(later, results[len(own) :], strict=True)},
+    )
 
 
 def count_pairs(first: np.ndarray, second: np.ndarray | None, legend: Legend) -> np.ndarray:
@@ -37,7 +69,7 @@ def count_pairs(first: np.ndarray, second: np.ndarray | None, legend: Legend) ->
     return counts[:-1, :-1] if len(maps) == 2 else counts[:-1, :2]
 
 
-def total(graph: Graph, name: str, counts: dict[Block, Node]) -> Node:
+def _total(graph: Graph, name: str, counts: dict[Block, Node]) -> Node:
     """The sum of the blocks' counts."""
     return graph.add(name, (), _add, graph.reduce(f"partial-{name}", (), _add, list(counts.values())))
 

@@ -38,7 +38,7 @@ class Layers:
         zarr.create_group(zarr.storage.MemoryStore(objects), path=CHECKPOINT).create_array(
             self.name,
             shape=(self.count, *self.blocks.shape),
-            chunks=(self.count, *self.blocks.sides),
+            chunks=(self.count, *self.blocks.largest),
             dtype=self.dtype,
             compressors=fast_compression(self.dtype),
             chunk_key_encoding={"name": "default", "separator": "."},
@@ -57,7 +57,7 @@ class Layers:
         self.folder.put(self._key(block), Blosc("lz4", shuffle=Blosc.SHUFFLE).encode(chunk))
 
     def read(self, block: Block) -> np.ndarray:
-        chunk = np.empty((self.count, *self.blocks.sides), self.dtype)
+        chunk = np.empty((self.count, *self.blocks.largest), self.dtype)
         Blosc().decode(_required(self.folder, self._key(block)), chunk)
         return np.ascontiguousarray(chunk[:, : block.height, : block.width])
 
@@ -98,7 +98,7 @@ class Checkpoint:
         """A padded block of a stored map. Given its halo's cells, it reads no neighbour."""
         padded = block.window.grown(self.halo)
         state = np.full((padded.height, padded.width), self.legend.nodata_byte, np.uint8)
-        chunk = np.empty(self.blocks.sides, self.legend.dtype)
+        chunk = np.empty(self.blocks.largest, self.legend.dtype)
         for source in [block] if halo_cells else self.blocks.touching(padded.overlap(self.blocks.window) or padded):
             data, part = self.folder.get(_map_key(position, source)), source.window.overlap(padded)
             if data is not None and part is not None:  # blocks without land have no object
@@ -128,8 +128,8 @@ def _map_key(position: int, block: Block) -> str:
 
 def _filled_out(values: np.ndarray, blocks: Blocks, fill: int) -> np.ndarray:
     """Zarr stores the chunks at the grid's edges at full size."""
-    lacking = [(0, side - size) for side, size in zip(blocks.sides, values.shape[-2:], strict=True)]
-    if values.shape[-2:] != blocks.sides:
+    lacking = [(0, side - size) for side, size in zip(blocks.largest, values.shape[-2:], strict=True)]
+    if values.shape[-2:] != blocks.largest:
         values = np.pad(values, [(0, 0)] * (values.ndim - 2) + lacking, constant_values=fill)
     return np.ascontiguousarray(values)
 

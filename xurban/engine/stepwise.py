@@ -100,7 +100,9 @@ def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> La
         first = plan.first_state(graph)
         layers = plan.static(graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo})
         writes = graph.map("store-static", stored.write, layers, graph.each)
-        with tqdm(total=len(todo), desc="suitability", unit="block", leave=False, disable=not progress) as bar:
+        with tqdm(
+            total=len(todo), desc="suitability", unit="block", leave=False, position=0, disable=not progress
+        ) as bar:
             compute(graph, writes.values(), bar.update)
     return stored
 

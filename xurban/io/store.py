@@ -139,7 +139,7 @@ def _own_attrs(ds: xr.Dataset) -> dict[Any, Any]:
 
 def _encoded(ds: xr.Dataset, stamp: str) -> tuple[xr.Dataset, dict[Any, dict[str, Any]]]:
     legend = legend_of(ds)
-    sides = dict(zip("yx", Blocks.like(ds["landuse"].transpose(..., "y", "x")).sides, strict=True))
+    sides = dict(zip("yx", Blocks.like(ds["landuse"].transpose(..., "y", "x")).largest, strict=True))
     located = ds.rio.write_transform(Grid.of(ds).transform)
     prepared = located.drop_encoding()
     prepared.attrs = _own_attrs(ds) | {FORMAT: FORMAT_VERSION, STAMP: stamp}
@@ -158,7 +158,7 @@ def _encoded(ds: xr.Dataset, stamp: str) -> tuple[xr.Dataset, dict[Any, dict[str
     for name, layer in prepared.data_vars.items():
         if not {"y", "x"} <= set(layer.dims):
             continue
-        chunks = {dim: min(sides.get(str(dim), 1), size) for dim, size in layer.sizes.items()}
+        chunks = {dim: sides.get(str(dim), 1) for dim in layer.dims}
         prepared[name] = layer.chunk(chunks).assign_attrs(grid_mapping=located.rio.grid_mapping)
         encoding[name]["chunks"] = tuple(chunks.values())
         if layer.dtype.kind == "f":

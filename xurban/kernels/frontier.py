@@ -111,7 +111,7 @@ def stale_candidates(
                 bits &= bits - ONE
                 if column >= width:
                     break
-                group = np.int64(groups[line[np.uint64(column)]])
+                group: Any = np.int64(groups[line[np.uint64(column)]])
                 first = 0 if first_origin is None else np.int64(first_origin[row, column])
                 cells[np.uint64(count)] = row << 16 | column
                 origins[np.uint64(count)] = first + group

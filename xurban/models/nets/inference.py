@@ -22,7 +22,7 @@ from . import devices
 from .training import seeded
 
 # Input cells in a batch: on the CPU what stays in cache, on a GPU what keeps it busy.
-BATCH_CELLS = {"cpu": 12_000, "cuda": 2**21}
+BATCH_CELLS = {"cpu": 12_000, "cuda": 600_000}
 # torch computes the tail of a vector differently, so batches leave none.
 BATCH_MULTIPLE = 32
 NETWORKS_KEPT = 8
