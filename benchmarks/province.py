@@ -8,6 +8,7 @@ The client's process also holds the scheduler. The parts:
   workers  one worker beside two, 20 steps
   long     100 steps on the smaller grid
   billion  31,623 x 31,623 with drivers generated as they are needed, 20 steps
+  client   the memory of a client that does one job: fit seaf on the large grid, and run 2 steps
 """
 
 from __future__ import annotations
@@ -107,10 +108,17 @@ def long() -> None:
     table = {}
     for name in MODELS:
         model, _ = fitted(ds := stored_province(TENTH_SIDE), name)
-        _, seconds = run(ds, model, steps=100)
+        figures, seconds = run(ds, model, steps=100)
         early, late = np.median(seconds[9:19]), np.median(seconds[89:99])
         table[name] = {"steps 11-20 s": early, "steps 91-100 s": late, "ratio": late / early}
+        table[name]["tasks a block and step"] = figures["tasks a block and step"]
     show(pd.DataFrame(table))
+
+
+def client_memory() -> None:
+    model, fitting = fitted(ds := stored_province(FULL_SIDE), "seaf")
+    fitting["fit: client GB"] = peak_gigabytes()
+    show(pd.Series(fitting | run(ds, model, steps=2)[0])[["fit: client GB", "client GB", "worker GB"]], 2)
 
 
 def billion() -> None:
@@ -119,7 +127,7 @@ def billion() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"size": size, "workers": one_and_two_workers, "long": long, "billion": billion}
+    parts = {"size": size, "workers": one_and_two_workers, "long": long, "billion": billion, "client": client_memory}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--models", nargs="+", default=["logistic", "seaf"])
