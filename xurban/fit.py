@@ -105,6 +105,7 @@ def fit(
         converted=windows.strata == 1,
         prevalence=history.converted / history.convertible,
     )
+    del windows  # the raw values are as large as the features
     return FittedModel(model, model.learn(samples, seed, device), scales, extent, history)
 
 

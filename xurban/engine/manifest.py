@@ -17,6 +17,7 @@ from ..kernels.ranking import checksum
 from .plan import Plan
 
 Facts = dict[str, Any]
+LAYERS_A_TASK = 8  # tasks cost time, and layers memory
 
 
 class OtherRun(InputError):
@@ -29,20 +30,14 @@ def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts,
     initial = plan.read(graph, "landuse", plan.initial)
     layers = {"the map at the start": plan.initial, "restricted": plan.closed, "zones": plan.zones}
     given = {key: layer for key, layer in (layers | dict(plan.drivers)).items() if layer is not None}
-    sums = [
-        graph.map(
-            f"checksum{i}",
-            _checksum,
-            plan.read(graph, f"layer{i}", layer),
-            initial,
-            graph.each,
-            plan.legend,
-            plan.blocks.shape[1],
-        )
-        for i, layer in enumerate(given.values())
-    ]
-    found = compute(graph, [graph.add("checksums", (i,), sum, list(parts.values())) for i, parts in enumerate(sums)])
-    digests = {key: f"#{value % 2**64:016x}" for key, value in zip(given, found, strict=True)}
+    reads = [plan.read(graph, f"layer{i}", layer) for i, layer in enumerate(given.values())]
+    sums = []
+    for first in range(0, len(reads), LAYERS_A_TASK):
+        some = reads[first : first + LAYERS_A_TASK]
+        parts = graph.map(f"checksum{first}", _checksums, initial, graph.each, plan.legend, plan.blocks.shape[1], *some)
+        sums.append(graph.add("checksums", (first,), np.sum, list(parts.values()), 0))
+    found = np.concatenate(compute(graph, sums)).tolist()
+    digests = {key: f"#{value:016x}" for key, value in zip(given, found, strict=True)}
     steps = [
         {f"the demand of {name}": step.counts.squeeze().tolist()}
         | {f"the driver {key[0]!r}": digests[key] for key in step.drivers}
@@ -106,6 +101,6 @@ def _key(first_step: int) -> str:
     return f"{CHECKPOINT}/{MANIFEST}-{first_step}.json"
 
 
-def _checksum(values: np.ndarray, landuse: np.ndarray, block: Block, legend: Legend, grid_width: int) -> int:
-    first_cell = block.top * grid_width + block.left
-    return int(checksum(values, legend.encode(landuse), legend.nodata_byte, first_cell, grid_width))
+def _checksums(landuse: np.ndarray, block: Block, legend: Legend, grid_width: int, *layers: np.ndarray) -> np.ndarray:
+    state, first_cell = legend.encode(landuse), block.top * grid_width + block.left
+    return np.array([checksum(layer, state, legend.nodata_byte, first_cell, grid_width) for layer in layers], np.uint64)

@@ -21,7 +21,7 @@ from .plan import Plan
 from .rule import Setup
 
 # The guessed floor is the one that would have let this many times the demand through.
-GUESS_MARGIN = 2
+GUESS_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
     since = range(work.read_from * plan.steps_a_map, work.step)
     changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
     reports = graph.map("step", _visit, {block: halos.get(block) for block in plan.land}, graph.each, shared, changes)
-    merged = graph.reduce("merge", (), _merge, list(reports.values()), shared)
+    merged = graph.reduce("merge", (), _merge, list(reports.values()), work.counts)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
 
 
@@ -136,11 +136,11 @@ def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.
     moves = select.NO_MOVES
     if work.cut is not None:
         moves = select.shortlist(site, work.setup, static, scored, work.cut, work.step)
-    return Report([select.sketch(site, scored, GUESS_MARGIN * work.counts)], moves, halos)
+    return Report([select.sketch(site, scored, _with_margin(work.counts))], moves, halos)
 
 
-def _merge(reports: list[Report], work: Pass) -> Report:
-    moves = select.NO_MOVES if work.counts is None else select.merge([report.moves for report in reports], work.counts)
+def _merge(reports: list[Report], counts: np.ndarray | None) -> Report:
+    moves = select.NO_MOVES if counts is None else select.merge([report.moves for report in reports], counts)
     return Report(
         [sketch for report in reports for sketch in report.sketches],
         moves,
@@ -149,13 +149,18 @@ def _merge(reports: list[Report], work: Pass) -> Report:
 
 
 def _conclude(reports: list[Report], work: Pass, exact: bool) -> Outcome:
-    sketches, moves, halos = _merge(reports, work)
+    """No other task runs beside this one, so it does as little as it can."""
+    sketches, _, halos = _merge(reports, None)
     if work.counts is None:
         return Outcome(halos, None, None)
-    guess = select.cutoff(sketches, GUESS_MARGIN * work.counts)
+    guess = select.cutoff(sketches, _with_margin(work.counts))
     guess = guess._replace(lacking=np.zeros_like(guess.lacking))
-    depths = select.depths_of(work.counts).ravel()
-    if not exact and (np.bincount(moves.quotas, minlength=depths.size) < depths).any():
+    shortlists, depths = [report.moves for report in reports], select.depths_of(work.counts).ravel()
+    if not exact and (sum(np.bincount(moves.quotas, minlength=depths.size) for moves in shortlists) < depths).any():
         return Outcome(halos, select.cutoff(sketches, work.counts), guess)
-    work.checkpoint.write_changes(work.step, select.resolve([moves], work.setup, work.counts))
+    work.checkpoint.write_changes(work.step, select.resolve(shortlists, work.setup, work.counts))
     return Outcome(halos, None, guess)
+
+
+def _with_margin(counts: np.ndarray) -> np.ndarray:
+    return np.ceil(GUESS_MARGIN * counts).astype(np.int64)

@@ -24,8 +24,8 @@ Colour = tuple[int, int, int]
 URBAN_COLOURS = [(213, 94, 0), (120, 40, 0), (204, 121, 167)]
 FROZEN_COLOURS = [(86, 180, 233), (0, 114, 178), (130, 130, 130)]
 OPEN_COLOURS = [(232, 228, 205), (0, 158, 115), (240, 228, 66), (150, 200, 150), (230, 159, 0), (0, 90, 60)]
-CELLS_AT_ONCE = 2**26
-GDAL_CACHE_BYTES = 2**27
+CELLS_AT_ONCE = 2**25
+GDAL_CACHE_BYTES = 2**26
 
 
 def class_colours(legend: Legend) -> dict[int, Colour]:

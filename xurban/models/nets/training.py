@@ -98,13 +98,16 @@ def train(
 
 
 def _on(device: torch.device, array: np.ndarray) -> Tensor:
-    layout = torch.channels_last if array.ndim == 4 else torch.contiguous_format
-    return torch.from_numpy(array).to(device).contiguous(memory_format=layout)
+    return torch.from_numpy(array).to(device)
 
 
 def _turned(windows: Tensor, symmetry: int) -> Tensor:
     """One of a square's eight symmetries."""
-    if windows.ndim != 4 or symmetry == 0:
+    if windows.ndim != 4:
+        return windows
+    # A batch at a time: a channels-last copy of the whole sample would double its memory.
+    windows = windows.contiguous(memory_format=torch.channels_last)
+    if symmetry == 0:
         return windows
     flipped = windows.flip([axis for axis, bit in [(2, 1), (3, 2)] if symmetry & bit])
     return flipped.transpose(2, 3) if symmetry & 4 else flipped
