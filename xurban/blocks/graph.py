@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from operator import getitem
 from typing import Any
@@ -126,8 +127,20 @@ class Graph:
         return parts
 
     def optimised(self, keys: list[Any]) -> dict[Any, Any]:
-        """The tasks that `keys` need, with the reading of layers fused as Dask does for arrays."""
-        return dict(da.optimize(self._freeze(self._key("tasks", ())[0]), keys))
+        """The tasks that `keys` need. A chunk that one task uses is read inside it, so it never travels."""
+        tasks = dict(da.optimize(self._freeze(self._key("tasks", ())[0]), keys))
+        uses = Counter(keys) + Counter(key for task in tasks.values() for key in task.dependencies)
+        for key, task in list(tasks.items()):
+            reads = [need for need in task.dependencies if uses[need] == 1 and need[0] in self._inputs]
+            # Dask leaves an alias where it has fused the steps of a read.
+            reads += [tasks[read].target for read in reads if isinstance(tasks.get(read), Alias)]
+            if (
+                reads
+                and key in tasks
+                and all(isinstance(tasks.get(read), Task | Alias) and uses[read] == 1 for read in reads)
+            ):
+                tasks[key] = Task.fuse(task, *(tasks.pop(read) for read in reads), key=key)
+        return tasks
 
     def _key(self, name: str, index: tuple[int, ...]) -> tuple[Any, ...]:
         return (f"{name}-{self._token}", *(index or (0,)))
