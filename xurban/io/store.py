@@ -28,6 +28,9 @@ COMPLETE_THROUGH = "xurban_complete_through"
 STAMP = "xurban_stamp"
 MOST_YEARS = 10_000
 
+# Readers that do not know it just pass over it. catch_warnings is not safe with runs in several threads.
+warnings.filterwarnings("ignore", "Consolidated metadata is currently not part", zarr.errors.ZarrUserWarning)
+
 
 def to_zarr(ds: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
     """Write a landscape or a run to a Zarr store, a chunk at a time.
@@ -71,8 +74,7 @@ def write_layout(ds: xr.Dataset, folder: Folder, stamp: str) -> None:
 def _write_metadata(prepared: xr.Dataset, store: Any, encoding: dict) -> Any:
     """Returns the writing of the layers. The metadata is consolidated, or plain xarray would warn."""
     layers = prepared.to_zarr(store, mode="w-", encoding=encoding, consolidated=False, zarr_format=3, compute=False)
-    with warnings.catch_warnings(action="ignore", category=zarr.errors.ZarrUserWarning):
-        zarr.consolidate_metadata(store)
+    zarr.consolidate_metadata(store)
     return layers
 
 
