@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import getitem
 from typing import Any
 
@@ -72,13 +72,14 @@ class Graph:
             kept[block] = TaskRef(key)
         return kept
 
-    def read(self, name: str, layer: Layer) -> dict[Block, Node]:
-        """The blocks of a layer."""
+    def read(self, name: str, layer: Layer, only: Iterable[Block] | None = None) -> dict[Block, Node]:
+        """The blocks of a layer, or `only` some."""
+        blocks = self.blocks if only is None else only
         if isinstance(layer, np.ndarray):
-            return {block: self.share(name, layer[block.window.slices], block[:2]) for block in self.blocks}
+            return {block: self.share(name, layer[block.window.slices], block[:2]) for block in blocks}
         cut = layer.rechunk(self.blocks.chunks, method="tasks")
         self._inputs[cut.name] = cut
-        return {block: TaskRef((cut.name, block.i, block.j)) for block in self.blocks}
+        return {block: TaskRef((cut.name, block.i, block.j)) for block in blocks}
 
     def window(self, layer: Layer, window: Window) -> Node:
         """A rectangle of a layer that need not lie on this graph's grid."""

@@ -36,8 +36,7 @@ class Plan:
     steps_a_map: int  # the result holds the start, and the state after every so many steps
 
     def read(self, graph: Graph, name: str, layer: Layer) -> dict[Block, Node]:
-        parts = graph.read(name, layer)
-        return {block: parts[block] for block in self.land}
+        return graph.read(name, layer, self.land)
 
     def first_state(self, graph: Graph) -> dict[Block, Node]:
         """The padded state bytes at the start."""

@@ -71,14 +71,9 @@ class Survey:
         wanted = {block: tuple(picks) for block, picks in chosen.items() if any(map(len, picks))}
 
         graph = Graph(self.blocks)
-
-        def on_land(name: str, layer: Layer) -> dict:
-            parts = graph.read(name, layer)
-            return {block: parts[block] for block in self.land}
-
-        encoded = graph.map("encode", self.legend.encode, on_land("before", self.before))
+        encoded = graph.map("encode", self.legend.encode, graph.read("before", self.before, self.land))
         state = graph.pad("before", encoded, halo, self.legend.nodata_byte)
-        after = graph.parts(self.legend.encode, on_land("after", self.after))
+        after = graph.parts(self.legend.encode, graph.read("after", self.after, self.land))
         own_ranks = {block: ranks[block.window.slices[0], block.j] for block in wanted}
         cells = graph.map(
             "pick", _pick, wanted, own_ranks, graph.each, state, after, graph.share("strata", self.strata)
@@ -89,7 +84,7 @@ class Survey:
                 f"gather{i}",
                 _gather,
                 cells,
-                graph.pad(f"driver{i}", on_land(f"driver{i}", layer), driver_halo, np.nan),
+                graph.pad(f"driver{i}", graph.read(f"driver{i}", layer, self.land), driver_halo, np.nan),
                 graph.each,
             )
             for i, layer in enumerate(drivers)

@@ -86,8 +86,7 @@ def _prepare(plan: Plan, checkpoint: Checkpoint, write_start: bool) -> tuple[dic
     for name, layer in [("closed", plan.closed), ("zones", plan.zones)]:
         if layer is not None:
             stored[name] = checkpoint.layers(name, 1, layer.dtype)
-            parts = plan.read(graph, name, layer)
-            todo = {block: parts[block] for block in stored[name].unwritten(plan.land)}
+            todo = graph.read(name, layer, stored[name].unwritten(plan.land))
             writes += graph.map(f"store-{name}", stored[name].write, todo, graph.each).values()
     return stored, dict(zip(started, compute(graph, [*started.values(), *writes]), strict=False))
 
