@@ -69,7 +69,7 @@ class Frame:
         inside: da.Array | None,
     ) -> tuple[da.Array, str]:
         """A land-use map, and how it was resampled."""
-        tiles = self._located(tiles)
+        tiles = self.located(tiles)
         recodings = [recoding_for(tile, legend, nodata, reclassify) for tile in tiles]
         source = align.crop(tiles[0], self.grid) if len(tiles) == 1 else None
         finish, resampling = recodings[0], "none"
@@ -93,7 +93,7 @@ class Frame:
 
     def driver(self, tiles: Sequence[Source], categorical: bool) -> tuple[da.Array, str]:
         """A driver with NaN in its empty cells, and how it was resampled."""
-        tiles = self._located(tiles)
+        tiles = self.located(tiles)
         only = align.crop(tiles[0], self.grid) if len(tiles) == 1 else None
         if only and only.dtype.kind in "iu" and (only.nodata, only.scale, only.offset) == (None, 1, 0):
             return only.lazy(self.blocks), "none"
@@ -135,7 +135,7 @@ class Frame:
                 f"as in {name}=(raster, 0) for a FLUS or PLUS restriction, or pass True and False."
             )
         # The value counts even if the file calls it nodata, as files of zeros and ones often do.
-        matches = [tile.then(partial(_matches, np.atleast_1d(value)), np.uint8, 2) for tile in self._located(tiles)]
+        matches = [tile.then(partial(_matches, np.atleast_1d(value)), np.uint8, 2) for tile in self.located(tiles)]
         placed, _ = align.place(
             matches, self.grid, 2, (Resampling.nearest, Resampling.max if any_part else Resampling.mode)
         )
@@ -143,13 +143,13 @@ class Frame:
 
     def widened(self, name: str, source: Any) -> tuple[Frame, Window]:
         """This frame extended over a raster as `flags` takes it, and where this one lies in that."""
-        tiles = self._located(open_tiles(name, source[0] if isinstance(source, tuple) else source))
+        tiles = self.located(open_tiles(name, source[0] if isinstance(source, tuple) else source))
         grid = align.union([self.grid, *(tile.grid for tile in tiles)])
         own = self.grid.window_in(grid)
         assert own is not None
         return Frame(grid, Blocks(grid.shape, self.blocks.sides)), own
 
-    def _located(self, tiles: Sequence[Source]) -> list[Source]:
+    def located(self, tiles: Sequence[Source]) -> list[Source]:
         *earlier, last = self.origins or [self.grid]
         for grid in earlier:
             with suppress(InputError):

@@ -1,0 +1,92 @@
+"""Zones, such as counties: from a raster of numbers, a layer of the landscape, or polygons with an id column."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from ..errors import InputError
+from . import align, vectors
+from .layers import FLOAT_NODATA, Frame, open_tiles
+
+OUTSIDE = np.iinfo(np.int32).min
+MOST_ZONES = 100_000
+
+
+@dataclass(frozen=True)
+class Zoning:
+    """Each cell's zone as an int32 code, or OUTSIDE. A raster's codes are known only once it is read."""
+
+    layer: da.Array
+    labels: Mapping[int, Any]  # of the codes that stand for something else
+
+    def label(self, code: int) -> Any:
+        """What users call a zone."""
+        return self.labels.get(code, code)
+
+
+def open_zones(given: Any, frame: Frame, ds: xr.Dataset | None = None) -> Zoning:
+    """`given` is a raster, the name of a layer of `ds`, or `(polygons, column)`."""
+    if isinstance(given, tuple) and len(given) == 2 and vectors.is_vector(given[0]):
+        return _from_polygons(*given, frame)
+    if vectors.is_vector(given):
+        return _from_polygons(given, None, frame)
+    if isinstance(given, str) and ds is not None and given in ds.data_vars:
+        given = ds[given]
+    names = json.loads(given.attrs.get("categories", "[]")) if isinstance(given, xr.DataArray) else []
+    # A lazy result must not follow what the caller later does to the array.
+    tiles = open_tiles("zones", given.copy() if isinstance(given, np.ndarray | xr.DataArray) else given)
+    coded = [tile.then(partial(_codes, tile.nodata), np.int32, OUTSIDE) for tile in frame.located(tiles)]
+    placed, _ = align.place(coded, frame.grid, OUTSIDE, align.FOR_CLASSES)
+    return Zoning(placed.lazy(frame.blocks), dict(enumerate(names, 1)))
+
+
+def require_few(count: int) -> None:
+    if count > MOST_ZONES:
+        raise InputError(f"zones has at least {count:,} different values, and the limit is {MOST_ZONES:,} zones.")
+
+
+def _from_polygons(source: Any, column: str | None, frame: Frame) -> Zoning:
+    features = vectors.read_features("zones", source, frame.grid)
+    if (shapely.get_dimensions(features.geometry.array) < 2).any():
+        raise InputError("zones holds points or lines, which have no inside. Pass polygons.")
+    vectors.require_overlap("zones", features, frame.grid)
+    columns = [name for name in features.columns if name != features.geometry.name]
+    if column is None and len(columns) != 1:
+        raise InputError(f"Say which column names the zones, as in zones=(polygons, 'id'). The columns are {columns}.")
+    ids = vectors.column_of("zones", features, columns[0] if column is None else column)
+    if ids.isna().any():
+        raise InputError(f"zones: {ids.isna().sum():,} polygons have no {ids.name!r}. Fill it in, or leave them out.")
+    # Polygons that share an id are parts of one zone.
+    codes, labels = pd.factorize(ids.convert_dtypes(), sort=True)
+    require_few(len(labels))
+    burnt = vectors.burn("zones", features.geometry, codes, OUTSIDE, np.int32, frame.grid)
+    return Zoning(burnt.lazy(frame.blocks), dict(enumerate(labels.tolist())))
+
+
+def _codes(nodata: float | None, values: np.ndarray) -> np.ndarray:
+    if values.dtype == np.int32 and nodata is None:
+        return values
+    with np.errstate(invalid="ignore"):
+        codes = values.astype(np.int32)
+    if nodata is None and np.can_cast(values.dtype, np.int32):
+        return codes
+    outside = values == nodata
+    if values.dtype.kind == "f":
+        outside |= ~(np.abs(values) < FLOAT_NODATA)
+    if not np.can_cast(values.dtype, np.int32) and (wrong := (codes != values) & ~outside).any():
+        raise InputError(
+            f"zones has the value {values[wrong][0]}, but a raster of zones holds whole numbers up to "
+            f"{np.iinfo(np.int32).max:,}. Number the zones, or pass (polygons, column)."
+        )
+    codes[outside] = OUTSIDE
+    return codes
