@@ -1,6 +1,7 @@
 """Small synthetic landscapes and files for the tests."""
 
 import os
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import xarray as xr
 from affine import Affine
 from hypothesis import strategies as st
 from scipy import ndimage
+from sklearn.naive_bayes import GaussianNB
 
 import xurban
-from xurban.models import SEAF, Logistic
+from xurban import models
 
 FARM, WATER, FOREST, URBAN, NODATA = 1, 2, 3, 7, 255
 CLASSES = {FARM: "farm", WATER: "water", FOREST: "forest", URBAN: "urban"}
@@ -22,13 +24,38 @@ YEARS = [2000, 2005, 2010]
 CRS = "EPSG:32649"
 CORNER = Affine(30, 0, 500_000, 0, -30, 3_400_000)
 
+
+@dataclass(frozen=True)
+class Case:
+    """A model, and the change that it is fitted for."""
+
+    model: object
+    change: str = "urban"
+
+    def fit(self, ds, **options):
+        return ds.urban.fit(self.model, change=self.change, device="cpu", **options)
+
+
 # Every built-in model, in each of its forms.
+QUICK = {"epochs": 1, "max_samples": 160}
 MODELS = {
-    "logistic": Logistic(),
-    "seaf-dense": SEAF(epochs=2),
-    "seaf-window": SEAF(epochs=2, convolution="window", window=5),
+    "logistic": Case(models.Logistic()),
+    "logistic-all": Case(models.Logistic(neighbourhood="decay", window=5), "all"),
+    "seaf-dense": Case(models.SEAF(**QUICK)),
+    "seaf-window": Case(models.SEAF(convolution="window", window=5, **QUICK)),
+    "se": Case(models.SE(window=11, **QUICK)),
+    "je": Case(models.JE(**QUICK)),
+    "mul": Case(models.MUL(window=5, **QUICK)),
+    "wsum": Case(models.WSUM(window=7, **QUICK)),
+    "ann": Case(models.ANN(iterations=10)),
+    "ann-all": Case(models.ANN(iterations=10, neighbourhood="circular"), "all"),
+    "cart": Case(models.CART(trees=2)),
+    "flus": Case(models.FLUS(iterations=10), "all"),
+    "plus": Case(models.PLUS(trees=2), "all"),
+    "classifier": Case(models.Classifier(GaussianNB(), neighbourhood="von_neumann", window=7)),
+    "suitability": Case(models.Suitability("access")),
 }
-every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+every_model = pytest.mark.parametrize("case", MODELS.values(), ids=MODELS)
 shapes = st.tuples(st.integers(24, 70), st.integers(24, 70))
 chunkings = st.tuples(st.integers(7, 48), st.integers(7, 48))
 
@@ -72,7 +99,7 @@ def arrays(shape=(60, 70), seed=0):
         state.flat[cells[np.argsort(-appeal)[: cells.size // 20]]] = URBAN
         maps[year] = state
     height[rng.random(shape) < 0.03] = np.nan
-    return maps, {"height": height, "access": {2000: access, 2012: access + field(2)}}
+    return maps, {"height": height, "access": {2000: access + 5, 2012: np.abs(access + 5 + field(2))}}
 
 
 def landscape(shape=(60, 70), seed=0, chunks=None):
@@ -90,7 +117,7 @@ def opened(maps, drivers=None, chunks=None, **options):
 
 @cache
 def fitted(model=MODELS["logistic"]):
-    return landscape().urban.fit(model, device="cpu")
+    return (model if isinstance(model, Case) else Case(model)).fit(landscape())
 
 
 def gains(sim, urban=URBAN):

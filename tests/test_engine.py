@@ -37,6 +37,7 @@ class WholeNumberRule:
     targets: list
     attractors: np.ndarray | None
     driver_halo: int = 0
+    static_halo: int = 0
 
     @property
     def static_layers(self):
@@ -72,7 +73,9 @@ def case(shape, chunks, seed, halo, many, zone_count, alpha, appetite):
         maps.append(oracle.step(now, origins, targets, scores, suitability, counts, alpha, seed, number))
         steps.append(Step(counts, (key,)))
     rule = WholeNumberRule(halo, targets, np.uint8(targets) if seed % 2 else None)
-    setup = Setup(rule, groups, np.uint8(targets), random_factors(alpha, True), seed, shape[1], "")
+    setup = Setup(
+        rule, groups, np.uint8(targets), random_factors(alpha, True), seed, shape[1], "", np.arange(zone_count)
+    )
     blocks = Blocks.like(da.empty(shape, chunks=chunks), halo)
     plan = Plan(setup, legend_of(ds), blocks, tuple(blocks), state, closed, zones, layers, tuple(steps), 1)
     return ds, plan, np.array(maps)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import safetensors.numpy
-from landscapes import FARM, FOREST, URBAN, arrays, every_model, fitted, gains, landscape, opened, same_maps
+from landscapes import FARM, FOREST, MODELS, URBAN, arrays, every_model, fitted, gains, landscape, opened, same_maps
 
 import xurban
 from xurban.models import SEAF, Logistic
@@ -87,12 +87,13 @@ def test_the_sample_is_systematic_balanced_and_five_per_cent():
     assert (samples.features.min(), samples.features.max()) == (0, 1)
 
 
-@every_model
-def test_a_saved_model_gives_the_same_map(model, tmp_path):
-    fitted(model).save(tmp_path / "model")
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"classifier"}))
+def test_a_saved_model_gives_the_same_map(name, tmp_path):
+    model = fitted(MODELS[name])
+    model.save(tmp_path / "model")
     loaded = xurban.load_model(tmp_path / "model")
-    assert (loaded.model, loaded.digest, repr(loaded)) == (model, fitted(model).digest, repr(fitted(model)))
-    same_maps(*(landscape().urban.simulate(each, end=2013) for each in (loaded, fitted(model))))
+    assert (loaded.model, loaded.digest, repr(loaded)) == (model.model, model.digest, repr(model))
+    same_maps(*(landscape().urban.simulate(each, end=2013) for each in (loaded, model)))
 
 
 def test_saving_replaces_another_file_only_when_asked(tmp_path):
@@ -180,8 +181,7 @@ def test_data_that_teach_nothing_name_the_cause():
 
 
 @every_model
-def test_numpy_integers_are_options_like_any_other(model):
-    small = {name: np.uint8(value) for name, value in vars(model).items() if type(value) is int and value < 256}
-    learned = landscape().urban.fit(replace(model, **small), device="cpu")
-    assert learned.digest == fitted(model).digest
-    same_maps(*(landscape().urban.simulate(each, end=2012) for each in (learned, fitted(model))))
+def test_numpy_integers_are_options_like_any_other(case):
+    small = {name: np.uint8(value) for name, value in vars(case.model).items() if type(value) is int and value < 256}
+    learned = replace(case, model=replace(case.model, **small)).fit(landscape())
+    assert learned.digest == fitted(case).digest

@@ -70,6 +70,23 @@ def test_shortcuts_equal_evaluating_every_window(form, window):
     np.testing.assert_allclose(special.logit(np.float64(potential(model)))[some], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("form", "window"), [("dense", 9), ("dense", 11), ("window", 5)])
+@pytest.mark.parametrize("name", ["se", "je", "mul", "wsum"])
+def test_the_baselines_fuse_as_the_paper_says(name, form, window):
+    model = DS.urban.fit(name, convolution=form, window=window, epochs=1, max_samples=200, device="cpu")
+    network = network_of(model).requires_grad_(False)
+    drivers, states, _ = (torch.tensor(part[::5], dtype=torch.float64) for part in every_window(model))
+    if name == "je":
+        expected = network.head(network.joint(torch.cat([drivers, states], 1))).sigmoid()
+    else:
+        ls, ne = network.suitability(drivers), network.neighbourhood(states)
+        v_ls, v_ne = network.head(ls).sigmoid(), network.state_head(ne).sigmoid()
+        fused = {"se": network.head((ls + ne) / 2).sigmoid(), "mul": v_ls * v_ne, "wsum": 1.01 * v_ls + 0.8 * v_ne}
+        expected = fused[name]
+    assert expected.std() > 1e-5
+    np.testing.assert_allclose(potential(model)[::5], expected.flatten(), atol=2e-6)
+
+
 def test_the_window_form_follows_the_papers_equations():
     model = DS.urban.fit(SEAF.paper(epochs=2), device="cpu")
     w = model.arrays

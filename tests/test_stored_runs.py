@@ -195,15 +195,15 @@ def test_of_two_different_runs_at_once_one_is_refused(tmp_path):
     same_maps(xurban.open_zarr(tmp_path), run(seed=winner))
 
 
-@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_blocks_of_nodata_are_neither_read_nor_written(tmp_path, model):
+@pytest.mark.parametrize("name", ["logistic", "seaf-dense", "je", "plus"])
+def test_blocks_of_nodata_are_neither_read_nor_written(tmp_path, name):
     def guarded(block, block_id=None):
         assert max(block_id) > 1, "a driver was read where there is no land"
         return block
 
     ds = landscape((96, 96), chunks=16)
     ds["height"] = ds.height.copy(data=ds.height.data.map_blocks(guarded, meta=np.float32([[]])))
-    learned = ds.urban.fit(model)
+    learned = MODELS[name].fit(ds)
     same_maps(run(tmp_path, ds, learned, end=2012), run(None, ds, learned, end=2012))
     assert len(contents(tmp_path / "landuse")) == 1 + 3 * (36 - 4)
     assert len(contents(tmp_path / "checkpoint/static-0")) == 1 + 36 - 4

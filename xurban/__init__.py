@@ -3,6 +3,7 @@
 from . import metrics, models, tutorial
 from .accessor import UrbanAccessor
 from .blocks.allocator import reuse_freed_memory
+from .demand.population import Population
 from .errors import DemandError, InputError
 from .io.open import open_landscape
 from .io.store import open_zarr
@@ -12,6 +13,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DemandError",
     "InputError",
+    "Population",
     "UrbanAccessor",
     "load_model",
     "metrics",

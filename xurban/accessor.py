@@ -17,6 +17,7 @@ from .io.geotiff import to_geotiff
 from .io.open import configure
 from .io.store import to_zarr
 from .simulate import simulate
+from .tabulate import demand, transitions
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -50,6 +51,8 @@ class UrbanAccessor:
     check = _method(check)
     smooth = _method(smooth)
     fit = _method(fit)
+    transitions = _method(transitions)
+    demand = _method(demand)
     simulate = _method(simulate)
     evaluate = _method(evaluate)
     to_geotiff = _method(to_geotiff)

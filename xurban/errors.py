@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ class InputError(ValueError):
 
 
 class DemandError(ValueError):
-    """The demand cannot be met. The message lists each shortfall."""
+    """The demand cannot be met. The message lists the shortfalls; `shortfalls` may hold them as a DataFrame."""
+
+    shortfalls: Any = None
 
 
 def whole(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -9,10 +10,8 @@ import numpy as np
 import xarray as xr
 
 from . import record
-from .blocks import Blocks, Layer
-from .demand import urban
+from .blocks import Blocks
 from .demand.schedule import Schedule
-from .engine.census import Census, take_census
 from .engine.lazy import lazy_run
 from .engine.plan import Plan, Step
 from .engine.rule import Setup, random_factors
@@ -21,14 +20,13 @@ from .errors import InputError, one_of, switch, whole
 from .fit import DEVICES, LARGEST_SEED, fit
 from .io import landscape
 from .io.folder import Folder, Location
-from .io.grid import Grid
-from .io.layers import Frame
-from .io.legend import CONVERTIBLE, Legend
 from .models.fitted import FittedModel
-from .models.protocol import Model
+from .models.protocol import Model, traits_of
 from .models.rule import ModelRule
+from .quotas import Quotas, Terms
 
 SLOW_MODEL_BLOCKS = 16
+MOST_STATIC_VALUES = 2**24  # in a block
 
 
 def simulate(
@@ -43,12 +41,15 @@ def simulate(
     noise: bool = True,
     seed: int = 0,
     restricted: Any = None,
+    zones: Any = None,
+    allowed: Any = None,
+    costs: Any = None,
     device: str = "auto",
     store: Location | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Grow the city from the map of `start` to the year `end`.
+    """Change the land from the map of `start` to the year `end`.
 
     Parameters
     ----------
@@ -59,10 +60,11 @@ def simulate(
     steps
         By default one a year. It must divide the span or be a multiple of it.
     demand
-        "markov" or "linear" continue the fit period's growth; "observed" follows the landscape's
-        later maps. Or urban totals: `{2030: {"urban": 150_000}}`, or a DataFrame by year.
+        "markov" or "linear" continue the fit period's change; "observed" follows the landscape's
+        later maps. Or totals, as in `{2030: {"urban": 150_000}}`; a DataFrame, CSV or xlsx file of
+        totals or gains; or a `xurban.Population`. A model with a threshold takes none.
     units
-        Of those totals: "cells", "hectares", "mu" or "km2".
+        Of a table that does not state its own: "cells", "hectares", "mu" or "km2".
     noise
         False replaces the random factor with its mean.
     seed
@@ -70,6 +72,13 @@ def simulate(
     restricted
         Cells that never change: True in a boolean array, the inside of polygons, or
         `(raster, value)` for the value that closes a cell.
+    zones
+        Each zone has its own demand, and land outside all zones does not change. A raster of whole
+        numbers, the name of such a layer, or `(polygons, column)`.
+    allowed
+        The only transitions that may happen: `{"forest": ["farmland"], "farmland": ["urban"]}`, or a matrix.
+    costs
+        How hard transitions are, from 0 to 1, which forbids: `{"forest": {"urban": 0.8}}`, or a matrix.
     device
         Where a network runs: "cpu", "cuda", or "auto" for a GPU if the worker has one.
     store
@@ -90,82 +99,55 @@ def simulate(
     >>> ds.urban.simulate("logistic", start=2010, end=2020, steps=2).year.values.tolist()
     [2010, 2015, 2020]
     """
-    legend, grid = landscape.legend_of(ds), Grid.of(ds)
-    schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
-    landscape.require_unsmoothed(ds, "start", schedule.start)
+    terms = Terms.read(ds, start, end, steps, demand, units, restricted, zones, allowed, costs)
+    legend, grid, schedule = terms.legend, terms.grid, terms.schedule
     seed = whole("seed", seed, 0, LARGEST_SEED)
     one_of("device", device, DEVICES)
     noise, overwrite = switch("noise", noise), switch("overwrite", overwrite)
-    if isinstance(demand, str):
-        one_of("demand", demand, urban.METHODS)
-    else:
-        demand = urban.read_totals(demand, units, legend, grid)
     folder = None if store is None else Folder.at(store)
-    initial = landscape.map_of(ds, schedule.start)
-    closed = None if restricted is None else Frame.of(ds).flags("restricted", restricted)
-    later = _maps_to_follow(ds, schedule) if demand == "observed" else {}
     if not isinstance(model, FittedModel):
-        if "model" in ds.attrs or schedule.start == landscape.years_of(ds)[0]:
-            raise InputError(
-                f"There are no observed maps before {schedule.start} to fit a model on. Pass a fitted one."
-            )
+        terms.require_past()
         model = fit(ds, "auto" if model is None else model, end=schedule.start, seed=seed, device=device)
+    if traits_of(model.model).threshold is not None:
+        if terms.demand != "markov":
+            raise InputError("This model converts by its threshold, so it takes no demand. Leave one of the two out.")
+        terms = replace(terms, demand="threshold")
 
     drivers = _drivers_by_step(ds, model, schedule)
-    setup = _setup(model, legend, grid, noise, seed, device)
-    blocks = Blocks.like(initial, setup.rule.halo)
-    if model.model.driver_windows:  # such models are slow enough to be worth more tasks
-        blocks = blocks.split(SLOW_MODEL_BLOCKS, setup.rule.halo)
-    counted = take_census(blocks, legend, initial, closed, later)
-    gains = _gains(demand, schedule, model, legend, counted)
+    rule = ModelRule(model, legend, grid, device)
+    blocks = _blocks(terms, rule)
+    quotas = terms.quotas(model.history, blocks)
+    quotas.require_met()
     plan = Plan(
-        setup=setup,
+        setup=_setup(model, rule, terms, quotas, noise, seed),
         legend=legend,
         blocks=blocks,
-        land=counted.land,
-        initial=initial,
-        closed=closed,
-        zones=None,
+        land=quotas.land,
+        initial=terms.initial,
+        closed=quotas.closed,
+        zones=terms.zoning.layer if terms.zoning else None,
         drivers={key: landscape.driver_layer(ds, *key) for keys in dict.fromkeys(drivers) for key in keys},
-        steps=tuple(Step(np.array([[gain]]), keys) for gain, keys in zip(np.diff(gains), drivers, strict=True)),
+        steps=tuple(map(Step, quotas.counts, drivers)),
         steps_a_map=schedule.steps_a_map,
     )
 
     shape, chunks = (len(schedule.years), *grid.shape), (1, *blocks.chunks)
     maps = lazy_run(plan) if folder is None else da.empty(shape, chunks=chunks, dtype=legend.dtype)
     result = landscape.assemble(maps, schedule.years, legend, grid)
-    result.attrs = record.attributes(ds, model, schedule, demand, noise, seed, closed is not None)
+    result.attrs = record.attributes(terms, model, noise, seed)
     if folder is None:
         return result
-    return stored_run(
-        plan, result, record.settings(model, legend, grid, schedule, result.attrs), folder, overwrite, progress
-    )
+    return stored_run(plan, result, record.settings(terms, model, result.attrs), folder, overwrite, progress)
 
 
-def _maps_to_follow(ds: xr.Dataset, schedule: Schedule) -> dict[int, Layer]:
-    years = landscape.years_of(ds)
-    if years[-1] < schedule.end:
-        raise InputError(f'demand="observed" needs a map of {schedule.end} or later, but the last is of {years[-1]}.')
-    last = min(year for year in years if year >= schedule.end)
-    return {year: landscape.map_of(ds, year) for year in years if schedule.start < year <= last}
-
-
-def _gains(demand: Any, schedule: Schedule, model: FittedModel, legend: Legend, counted: Census) -> np.ndarray:
-    history, target = model.history, _target(model, legend)
-    name = legend.classes[target]
-    open_cells, closed_cells = counted.classes[legend.positions(legend.convertible)].sum(0).tolist()
-    period = history.end - history.start
-    if demand == "markov":
-        gains = urban.markov(schedule, open_cells + closed_cells, history.converted / history.convertible, period)
-    elif demand == "linear":
-        gains = urban.linear(schedule, history.converted, period)
-    elif demand == "observed":
-        gains = urban.observed(schedule, counted.gains)
-    else:
-        now = dict(zip(legend.codes, counted.classes.sum(1).tolist(), strict=False))
-        gains = urban.explicit(schedule, urban.totals_of(target, demand, now, legend), now[target], name)
-    urban.require_room(schedule, gains, open_cells, closed_cells, name)
-    return gains
+def _blocks(terms: Terms, rule: ModelRule) -> Blocks:
+    blocks = Blocks.like(terms.initial, rule.halo)
+    if not rule.model.needs_neighbour:  # such models are slow enough to be worth more tasks
+        blocks = blocks.split(SLOW_MODEL_BLOCKS, rule.halo)
+    layers = rule.static_layers + 2 * (len(rule.learned.classes.targets) - 1)
+    while layers * np.prod(blocks.largest) > MOST_STATIC_VALUES and blocks != blocks.halved(rule.halo):
+        blocks = blocks.halved(rule.halo)
+    return blocks
 
 
 def _drivers_by_step(
@@ -176,19 +158,28 @@ def _drivers_by_step(
     return [tuple((name, dated[step]) for name, dated in dates.items()) for step in range(schedule.steps)]
 
 
-def _target(model: FittedModel, legend: Legend) -> int:
-    return next((code for code in legend.urban if legend.classes[code] == model.history.target), legend.urban[0])
-
-
-def _setup(model: FittedModel, legend: Legend, grid: Grid, noise: bool, seed: int, device: str) -> Setup:
-    rule = ModelRule(model, legend, grid, device)
+def _setup(model: FittedModel, rule: ModelRule, terms: Terms, quotas: Quotas, noise: bool, seed: int) -> Setup:
+    legend, traits = terms.legend, traits_of(model.model)
+    own_bytes, targets = legend.bytes_of(legend.codes), model.history.target_codes(legend)
+    groups = np.full(256, -1, np.int16)
+    groups[own_bytes] = quotas.groups
+    # By a threshold, a cell's own class competes for it too.
+    by_class = (terms.ease + np.eye(own_bytes.size) * (traits.threshold is not None))[:, legend.positions(targets)]
+    ease = np.ones((len(targets), 256), np.float32)
+    ease[:, own_bytes] = np.where(quotas.groups >= 0, by_class.T, 1)
+    # Redefining a model of one's own in a notebook gives its class a new id.
+    identity = rule.learned.digest, id(type(model.model)), terms.grid.transform[:6], noise, seed, rule.learned.device
     return Setup(
         rule=rule,
-        groups=np.where(legend.roles == CONVERTIBLE, 0, -1).astype(np.int16),
-        targets=legend.bytes_of([_target(model, legend)]),
-        factors=random_factors(model.model.alpha, noise),
+        groups=groups,
+        targets=legend.bytes_of(targets),
+        factors=random_factors(model.model.alpha, noise, traits.roulette),
         seed=seed,
-        grid_width=grid.shape[1],
-        # Redefining a model of one's own in a notebook gives its class a new id.
-        identity=f"{rule.learned.digest} {id(type(model.model))} {grid.transform[:6]} {noise} {seed} {device}",
+        grid_width=terms.grid.shape[1],
+        identity=f"{identity} {terms.ease.tolist()} {terms.zoning and len(terms.zoning.labels)}",
+        zones=quotas.zones,
+        ease=None if (ease == 1).all() else ease,
+        threshold=traits.threshold,
+        seeding=traits.seeding,
+        noise=noise,
     )

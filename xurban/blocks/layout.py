@@ -82,11 +82,17 @@ class Blocks:
 
     def split(self, wanted: int, halo: int) -> Blocks:
         """Smaller blocks if there are fewer than `wanted`, so that slow work spreads over the cores."""
+        if len(list(islice(self, wanted))) == wanted or self.halved(halo) == self:
+            return self
+        return self.halved(halo).split(wanted, halo)
+
+    def halved(self, halo: int) -> Blocks:
+        """Twice as many blocks, unless these are small already."""
         height, width = self.sides
         half = _aligned(max(height, width) // 2)
-        if len(list(islice(self, wanted))) == wanted or half < max(halo, 256):
+        if half < max(halo, 256):
             return self
-        return Blocks(self.shape, (half, width) if height > width else (height, half)).split(wanted, halo)
+        return Blocks(self.shape, (half, width) if height > width else (height, half))
 
     @property
     def chunks(self) -> tuple[tuple[int, ...], ...]:

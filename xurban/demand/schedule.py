@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,3 +43,12 @@ class Schedule:
     def years(self) -> list[int]:
         """The years of the result's maps."""
         return [self.start + round(years) for years in self.elapsed[:: self.steps_a_map]]
+
+    def between(self, years: Sequence[int], changes: np.ndarray) -> np.ndarray:
+        """Straight lines from nothing at the start through `changes`, by year, at the start and after each step."""
+        known = np.array([0, *(year - self.start for year in years)])
+        values = np.concatenate([np.zeros_like(changes[:1], float), changes])
+        last = np.minimum(np.searchsorted(known, self.elapsed, "right"), len(years)) - 1
+        along = (-1, *[1] * (values.ndim - 1))
+        slopes = np.diff(values, axis=0) / np.diff(known).reshape(along)
+        return slopes[last] * (self.elapsed - known[last]).reshape(along) + values[last]

@@ -1,52 +1,91 @@
-"""Counting classes, block by block."""
+"""Counting classes, block by block and zone by zone."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Block, Blocks, Graph, Layer, Node, compute
+from ..blocks import Block, Blocks, Graph, Layer, compute
+from ..errors import InputError
 from ..io.legend import Legend, unknown_codes
-from ..kernels.counting import tally
+from ..io.zones import OUTSIDE, Zoning, require_few
+from ..kernels.counting import run_edges, tally_runs
+
+MOST_COUNTERS = 10**8
 
 
 class Census(NamedTuple):
+    """Classes are in the legend's order. Nodata, and cells outside all zones, are left out."""
+
     land: tuple[Block, ...]
-    classes: np.ndarray  # cells by (class, closed)
-    gains: dict[int, int]  # observed since the start, by year
+    zones: np.ndarray | None  # their codes, ascending; without zones, the first axis below has one entry
+    classes: np.ndarray  # cells by (zone, class, closed)
+    pairs: dict[Any, np.ndarray]  # cells by (zone, class before, class after)
+
+
+class ZoneRuns(NamedTuple):
+    """A block's zones, as runs of cells within rows."""
+
+    codes: np.ndarray  # those present, ascending
+    edges: np.ndarray  # each run's first flat cell, and then the size
+    zones: np.ndarray  # by run: a position in `codes`
+
+    @classmethod
+    def of(cls, layer: np.ndarray) -> ZoneRuns:
+        layer = np.ascontiguousarray(layer, np.int32)
+        edges = run_edges(layer)
+        codes, zones = np.unique(layer.ravel()[edges[:-1]], return_inverse=True)
+        return cls(codes, edges, zones)
+
+    def boxes(self, width: int) -> np.ndarray:
+        """Each zone's top, bottom, left and right cell."""
+        rows, lefts = np.divmod(self.edges[:-1].astype(np.int64), width)
+        negated = np.full((4, self.codes.size), 2**31)
+        for side, values in zip(negated, [rows, -rows, lefts, 1 - lefts - np.diff(self.edges)], strict=True):
+            np.minimum.at(side, self.zones, values)
+        return np.abs(negated.T)
 
 
 def take_census(
-    blocks: Blocks, legend: Legend, initial: Layer, closed: Layer | None, later: dict[int, Layer]
+    blocks: Blocks,
+    legend: Legend,
+    initial: Layer,
+    closed: Layer | None,
+    zoning: Zoning | None,
+    pairs: Mapping[Any, tuple[Layer, Layer]],
 ) -> Census:
-    """A run's one counting pass."""
+    """A run's one counting pass: the classes of `initial`, and the change within each pair of maps."""
     graph = Graph(blocks)
-    first = graph.read("landuse", initial)
-    flags = None if closed is None else graph.read("closed", closed)
-    own = graph.map("count", count_pairs, first, flags, legend)
-    pairs = [
-        _total(
-            graph,
-            f"transitions{year}",
-            graph.map(f"count{year}", count_pairs, first, graph.read(f"landuse{year}", layer), legend),
-        )
-        for year, layer in later.items()
-    ]
-    results = compute(graph, [*own.values(), *pairs])
-    gained = np.ix_(legend.positions(legend.convertible), legend.positions(legend.urban))
+    runs = None if zoning is None else graph.map("zone-runs", ZoneRuns.of, graph.read("zones", zoning.layer))
+    tasks = []
+    for i, (first, second) in enumerate([(initial, closed), *pairs.values()]):
+        maps = graph.read(f"first{i}", first), None if second is None else graph.read(f"second{i}", second)
+        tasks.append(graph.map(f"count{i}", _count, *maps, legend, runs))
+    results = iter(compute(graph, [task for parts in tasks for task in parts.values()]))
+    own, *others = ([next(results) for _ in parts] for parts in tasks)
+    codes = np.unique(
+        np.concatenate([*(found for found, _ in own), np.fromiter(zoning.labels if zoning else (), np.int32)])
+    )
+    _require_room(codes.size, legend)
+    inside = codes != OUTSIDE
+    if not _total(own, codes)[inside, :-1].any() and zoning is not None:
+        raise InputError("zones covers none of the landscape's land. Check its extent and nodata.")
     return Census(
-        tuple(block for block, counts in zip(own, results, strict=False) if counts[:-1].any()),
-        np.sum(results[: len(own)], axis=0),
-        {year: int(counts[gained].sum()) for year, counts in zip(later, results[len(own) :], strict=True)},
+        tuple(block for block, (_, counts) in zip(blocks, own, strict=True) if counts[:, :-1].any()),
+        None if zoning is None else codes[inside],
+        _total(own, codes)[inside, :-1],
+        {key: _total(parts, codes)[inside, :-1, :-1] for key, parts in zip(pairs, others, strict=True)},
     )
 
 
-def count_pairs(first: np.ndarray, second: np.ndarray | None, legend: Legend) -> np.ndarray:
-    """Cells by class in `first` (rows) and in `second` (columns), with nodata last in both.
+def count_pairs(
+    first: np.ndarray, second: np.ndarray | None, legend: Legend, runs: ZoneRuns | None = None
+) -> np.ndarray:
+    """Cells by (zone, class in `first`, class in `second`), with nodata last in both.
 
-    A boolean `second` has the columns False and True; None counts as all False.
+    A boolean `second` has the classes False and True; None counts as all False.
     """
     maps = [first] if second is None or second.dtype == bool else [first, second]
     known = legend.bytes_of([*legend.codes, legend.nodata])
@@ -61,18 +100,36 @@ def count_pairs(first: np.ndarray, second: np.ndarray | None, legend: Legend) ->
     elif second is not None:
         offsets[1, 1:] = 1
         states.append(np.ascontiguousarray(second).view(np.uint8).ravel())
-    counts = tally(states[0], states[-1], states[0], offsets, size * size).reshape(size, size)
-    for values, unknown in zip(maps, (counts[-1], counts[:, -1]), strict=False):
+    runs = runs or ZoneRuns(np.zeros(1), np.array([0, first.size], np.int32), np.zeros(1, np.intp))
+    _require_room(runs.codes.size, legend)
+    counts = np.zeros((runs.codes.size, size, size), np.int64)
+    tally_runs(states[0], states[-1], runs.edges, runs.zones, offsets, counts.reshape(len(counts), -1))
+    for values, unknown in zip(maps, (counts[:, -1], counts[:, :, -1]), strict=False):
         if unknown.any():
             strangers = values[~np.isin(values, [*legend.codes, legend.nodata])]
             raise unknown_codes("landuse", *np.unique(strangers, return_counts=True))
-    return counts[:-1, :-1] if len(maps) == 2 else counts[:-1, :2]
+    return counts[:, :-1, :-1] if len(maps) == 2 else counts[:, :-1, :2]
 
 
-def _total(graph: Graph, name: str, counts: dict[Block, Node]) -> Node:
-    """The sum of the blocks' counts."""
-    return graph.add(name, (), _add, graph.reduce(f"partial-{name}", (), _add, list(counts.values())))
+def _count(
+    first: np.ndarray, second: np.ndarray | None, legend: Legend, runs: ZoneRuns | None
+) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(1, np.int32) if runs is None else runs.codes, count_pairs(first, second, legend, runs)
 
 
-def _add(counts: Sequence[np.ndarray]) -> np.ndarray:
-    return np.sum(counts, axis=0)
+def _total(parts: Iterable[tuple[np.ndarray, np.ndarray]], codes: np.ndarray) -> np.ndarray:
+    total = None
+    for found, counts in parts:
+        total = np.zeros((codes.size, *counts.shape[1:]), np.int64) if total is None else total
+        total[np.searchsorted(codes, found)] += counts
+    assert total is not None
+    return total
+
+
+def _require_room(zones: int, legend: Legend) -> None:
+    require_few(zones - 1)
+    if zones * len(legend.codes) ** 2 > MOST_COUNTERS:
+        raise InputError(
+            f"{zones:,} zones with {len(legend.codes)} classes are too many: zones x classes x classes may be at "
+            f"most {MOST_COUNTERS:,}. Merge some classes with reclassify=."
+        )

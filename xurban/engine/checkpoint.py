@@ -32,13 +32,18 @@ class Layers:
     name: str
     count: int
     dtype: np.dtype
+    halo: int  # each block's chunk holds its own
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return tuple(side + 2 * self.halo for side in self.blocks.largest)
 
     def create(self) -> None:
         objects: dict[str, Any] = {}
         zarr.create_group(zarr.storage.MemoryStore(objects), path=CHECKPOINT).create_array(
             self.name,
-            shape=(self.count, *self.blocks.shape),
-            chunks=(self.count, *self.blocks.largest),
+            shape=(self.count, *(sum(sizes) + 2 * self.halo * len(sizes) for sizes in self.blocks.chunks)),
+            chunks=(self.count, *self.sides),
             dtype=self.dtype,
             compressors=fast_compression(self.dtype),
             chunk_key_encoding={"name": "default", "separator": "."},
@@ -53,13 +58,13 @@ class Layers:
         return [block for block in blocks if self._key(block).rpartition("/")[2] not in written]
 
     def write(self, values: np.ndarray, block: Block) -> None:
-        chunk = _filled_out(values, self.blocks, 0)
+        chunk = _filled_out(values, self.sides, 0)
         self.folder.put(self._key(block), Blosc("lz4", shuffle=Blosc.SHUFFLE).encode(chunk))
 
     def read(self, block: Block) -> np.ndarray:
-        chunk = np.empty((self.count, *self.blocks.largest), self.dtype)
+        chunk = np.empty((self.count, *self.sides), self.dtype)
         Blosc().decode(_required(self.folder, self._key(block)), chunk)
-        return np.ascontiguousarray(chunk[:, : block.height, : block.width])
+        return np.ascontiguousarray(chunk[:, : block.height + 2 * self.halo, : block.width + 2 * self.halo])
 
     def _key(self, block: Block) -> str:
         return f"{CHECKPOINT}/{self.name}/c.0.{block.i}.{block.j}"
@@ -74,8 +79,8 @@ class Checkpoint:
     legend: Legend
     halo: int
 
-    def layers(self, name: str, count: int, dtype: Any) -> Layers:
-        layers = Layers(self.folder, self.blocks, name, count, np.dtype(dtype))
+    def layers(self, name: str, count: int, dtype: Any, halo: int = 0) -> Layers:
+        layers = Layers(self.folder, self.blocks, name, count, np.dtype(dtype), halo)
         layers.create()
         return layers
 
@@ -113,7 +118,7 @@ class Checkpoint:
 
     def write_state(self, state: np.ndarray, block: Block, position: int) -> Stash:
         """Store a padded block's map, and return its halo's cells."""
-        chunk = _filled_out(self.legend.decode(inner(state, self.halo)), self.blocks, self.legend.nodata)
+        chunk = _filled_out(self.legend.decode(inner(state, self.halo)), self.blocks.largest, self.legend.nodata)
         self.folder.put(_map_key(position, block), Zstd(1).encode(chunk))
         return stash(np.concatenate([side.ravel() for side in self._sides(state)]))
 
@@ -126,10 +131,10 @@ def _map_key(position: int, block: Block) -> str:
     return f"landuse/{position}/{block.i}/{block.j}"
 
 
-def _filled_out(values: np.ndarray, blocks: Blocks, fill: int) -> np.ndarray:
+def _filled_out(values: np.ndarray, sides: tuple[int, ...], fill: int) -> np.ndarray:
     """Zarr stores the chunks at the grid's edges at full size."""
-    lacking = [(0, side - size) for side, size in zip(blocks.largest, values.shape[-2:], strict=True)]
-    if values.shape[-2:] != blocks.largest:
+    lacking = [(0, side - size) for side, size in zip(sides, values.shape[-2:], strict=True)]
+    if values.shape[-2:] != sides:
         values = np.pad(values, [(0, 0)] * (values.ndim - 2) + lacking, constant_values=fill)
     return np.ascontiguousarray(values)
 

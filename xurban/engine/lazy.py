@@ -15,7 +15,7 @@ from .rule import Setup
 def lazy_run(plan: Plan) -> da.Array:
     """The maps of a run, (map, y, x). Building the graph computes nothing."""
     layers = [plan.initial, plan.closed, plan.zones, *plan.drivers.values()]
-    demand = [(step.counts.tolist(), step.drivers) for step in plan.steps]
+    demand = [(step.counts.tobytes(), step.drivers) for step in plan.steps]
     graph = Graph(plan.blocks, plan.setup.identity, plan.legend, layers, demand, plan.steps_a_map)
     setup = graph.share("setup", plan.setup)
     legend, halo = plan.legend, plan.setup.rule.halo
@@ -40,11 +40,13 @@ def lazy_run(plan: Plan) -> da.Array:
         if index % plan.steps_a_map == 0:
             maps.append(graph.parts(getattr, scored, "state") if index else first)
         counts = graph.share("demand", step.counts, at)
-        sketches = graph.map("sketch", select.sketch, sites, scored, counts, index=at)
-        cut = graph.add("cutoff", at, select.cutoff, list(sketches.values()), counts)
-        listing = sites, setup, static, scored, cut, index
-        shortlists = graph.map("shortlist", select.shortlist, *listing, index=at)
-        merged = graph.reduce("merge", at, select.merge, list(shortlists.values()), counts)
+        if plan.setup.threshold is None:
+            sketches = graph.map("sketch", select.sketch, sites, scored, counts, index=at)
+            cut = graph.add("cutoff", at, select.cutoff, list(sketches.values()), counts)
+            shortlists = graph.map("shortlist", select.shortlist, sites, setup, static, scored, cut, index, index=at)
+        else:
+            shortlists = graph.map("shortlist", select.above_threshold, sites, setup, scored, index, index=at)
+        merged = graph.reduce("merge", at, select.merge, list(shortlists.values()), setup, counts)
         changes = graph.add("resolve", at, select.resolve, merged, setup, counts)
         state = graph.parts(_applied, sites, setup, scored, changes)
     maps = [graph.parts(_map, padded, legend, halo) for padded in [*maps, state]]

@@ -39,11 +39,15 @@ def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts,
     found = np.concatenate(compute(graph, sums)).tolist()
     digests = {key: f"#{value:016x}" for key, value in zip(given, found, strict=True)}
     steps = [
-        {f"the demand of {name}": step.counts.squeeze().tolist()}
+        {f"the demand of {name}": _count_or_digest(step.counts)}
         | {f"the driver {key[0]!r}": digests[key] for key in step.drivers}
         for name, step in zip(step_names, plan.steps, strict=True)
     ]
     return json.loads(json.dumps((settings | {name: digests.get(name) for name in layers}, steps)))
+
+
+def _count_or_digest(counts: np.ndarray) -> int | str:
+    return counts.item() if counts.size == 1 else f"#{digest(counts.tolist())}"
 
 
 def digest(facts: object) -> str:

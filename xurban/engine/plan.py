@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,4 +56,8 @@ class Plan:
 
     def static_from(self, step: int) -> int:
         """The first step that has the same drivers as this one."""
-        return next(i for i, earlier in enumerate(self.steps) if earlier.drivers == self.steps[step].drivers)
+        return self._first_steps[self.steps[step].drivers]
+
+    @cached_property
+    def _first_steps(self) -> dict[tuple[DriverKey, ...], int]:
+        return {step.drivers: number for number, step in reversed(list(enumerate(self.steps)))}

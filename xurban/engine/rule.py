@@ -26,6 +26,10 @@ class Rule(Protocol):
         """How far, in cells, `static` looks at the drivers around a cell: 0 or `halo`."""
 
     @property
+    def static_halo(self) -> int:
+        """How wide a halo the static layers keep: 0 or `driver_halo`."""
+
+    @property
     def static_layers(self) -> int:
         """How many layers `static` gives."""
 
@@ -62,6 +66,11 @@ class Setup:
     seed: int
     grid_width: int
     identity: str  # differs whenever the fields above do; hashing them would be slow
+    zones: np.ndarray | None = None  # the codes of the zones, ascending; cells of any other are closed
+    ease: np.ndarray | None = None  # float32 (target, state byte): multiplies the scores
+    threshold: float | None = None  # if given, every cell that reaches it changes, and quotas do not count
+    seeding: float = 0  # if given, a score of -P is the chance P to seed a patch
+    noise: bool = True
 
     @property
     def group_count(self) -> int:
@@ -76,9 +85,12 @@ class Setup:
 
 
 @lru_cache(maxsize=8)
-def random_factors(alpha: float, noise: bool) -> np.ndarray:
-    """`1 + (-ln u) ** alpha` (White and Engelen) at evenly spaced u; without noise, its mean."""
+def random_factors(alpha: float, noise: bool, roulette: bool = False) -> np.ndarray:
+    """`1 + (-ln u) ** alpha` (White and Engelen) at evenly spaced u; without noise, its mean.
+
+    With `roulette` it is `1 / -ln u`: the best of such scores is drawn in proportion to its potential.
+    """
     if not noise:
         return np.full(NOISE_LEVELS, 1 + math.gamma(1 + alpha), np.float32)
-    uniform = (np.arange(NOISE_LEVELS) + 0.5) / NOISE_LEVELS
-    return (1 + (-np.log(uniform)) ** alpha).astype(np.float32)
+    exponential = -np.log((np.arange(NOISE_LEVELS) + 0.5) / NOISE_LEVELS)
+    return (1 / exponential if roulette else 1 + exponential**alpha).astype(np.float32)

@@ -63,7 +63,7 @@ class Survey:
         chosen: dict[Block, list[np.ndarray]] = {block: [] for block in self.land}
         rng = np.random.default_rng(seed)
         for stratum, (size, total) in enumerate(zip(sizes, self.totals, strict=True)):
-            picks = (np.arange(size) * total + rng.integers(total)) // size
+            picks = (np.arange(size) * total + rng.integers(max(total, 1))) // max(size, 1)
             row, j = np.divmod(np.searchsorted(ranks[..., stratum].ravel(), picks, "right") - 1, ranks.shape[1])
             owner = row // self.blocks.sides[0] * ranks.shape[1] + j
             for block, own in chosen.items():
@@ -99,7 +99,7 @@ class Survey:
 
 
 def _count(before: np.ndarray, after: np.ndarray, legend: Legend, strata: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pairs = census.count_pairs(before, after, legend)
+    pairs = census.count_pairs(before, after, legend)[0]
     return pairs, count_by_row(legend.encode(before), legend.encode(after), strata)
 
 

@@ -12,6 +12,9 @@ import numpy as np
 from ..blocks import Block
 from ..errors import InputError
 from ..kernels import frontier, ranking
+from ..kernels.counting import fill_runs
+from ..kernels.scoring import times_by_class
+from .census import ZoneRuns
 from .rule import Setup
 
 HUGE_PAGE = 2**21
@@ -23,6 +26,7 @@ class Site(NamedTuple):
     block: Block
     origins: np.ndarray  # the run's number of each origin that this block holds
     first_origin: np.ndarray | None  # by cell: where its zone starts in `origins`; -1 if closed
+    boxes: np.ndarray  # by zone of this block: its top, bottom, left and right cell
 
 
 class Scores(NamedTuple):
@@ -42,17 +46,18 @@ class Scored(NamedTuple):
 
 
 def site_of(block: Block, setup: Setup, closed: np.ndarray | None, zones: np.ndarray | None) -> Site:
-    """`zones` numbers each cell's zone from zero; cells of a negative zone are closed."""
     groups = np.arange(setup.group_count)
-    if zones is None:
-        return Site(block, groups, None if closed is None else -closed.astype(np.int8, order="C"))
-    present = np.flatnonzero(np.bincount(zones[zones >= 0]))
-    starts = np.full(present.max(initial=0) + 2, -1, np.int32)
-    starts[present] = np.arange(present.size) * groups.size
-    first_origin = starts[np.maximum(zones, -1)]
+    if zones is None or setup.zones is None:
+        whole = np.array([[0, block.height - 1, 0, block.width - 1]])
+        return Site(block, groups, None if closed is None else -closed.astype(np.int8, order="C"), whole)
+    runs = ZoneRuns.of(zones)
+    known = np.isin(runs.codes, setup.zones)
+    starts = np.where(known, (np.cumsum(known) - 1) * groups.size, -1).astype(np.int32)
+    first_origin = fill_runs(runs.edges, starts[runs.zones]).reshape(zones.shape)
     if closed is not None:
         first_origin[closed] = -1
-    return Site(block, (present[:, None] * groups.size + groups).ravel(), first_origin)
+    origins = np.searchsorted(setup.zones, runs.codes[known])[:, np.newaxis] * groups.size + groups
+    return Site(block, origins.ravel(), first_origin, runs.boxes(block.width)[known])
 
 
 def static_of(block: Block, setup: Setup, state: np.ndarray, *drivers: np.ndarray) -> np.ndarray:
@@ -128,11 +133,15 @@ def _rescore(
     values = np.empty((setup.targets.size, 0), np.float32)
     if cells.size:
         values = _checked(setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells)
+        if setup.ease is not None:
+            times_by_class(values, setup.ease, state, setup.rule.halo, cells)
     old = earlier or Scores(cells[:0], origins[:0], values[:, :0].copy())
     scores = Scores(*frontier.replace_stale(stale, (old.cells, old.origins, old.values), (cells, origins, values)))
     noisy = np.empty_like(scores.values)
     for target, (plain, result) in enumerate(zip(scores.values, noisy, strict=True)):
         place = setup.place(step, site.block, target)
+        if setup.seeding:
+            plain = ranking.draw_seeds(scores.cells, plain, setup.seeding, setup.noise, place)
         ranking.add_noise(scores.cells, plain, setup.factors, place, result)
     return Scored(state, scores, noisy.view(np.int32))
 
@@ -142,6 +151,6 @@ def _checked(values: np.ndarray, setup: Setup, cells: np.ndarray) -> np.ndarray:
     shape = (setup.targets.size, cells.size)
     if values.shape != shape:
         raise InputError(f"The model gave scores of shape {values.shape}, not {shape}.")
-    if not values.min() >= 0:
+    if not values.min() >= (-1 if setup.seeding else 0):
         raise InputError(f"The model gave a score of {values.min()}; scores must be zero or more.")
     return values

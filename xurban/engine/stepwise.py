@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ..blocks import Block, Graph, Node, compute
 from ..blocks.stash import Stash
+from ..errors import DemandError
 from . import score, select
 from .checkpoint import Checkpoint, Layers
 from .plan import Plan
@@ -93,7 +94,8 @@ def _prepare(plan: Plan, checkpoint: Checkpoint, write_start: bool) -> tuple[dic
 
 def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> Layers:
     """The stored static layers of a step, after writing the blocks that are not there yet."""
-    stored = checkpoint.layers(f"static-{plan.static_from(step)}", plan.setup.rule.static_layers, np.float32)
+    rule = plan.setup.rule
+    stored = checkpoint.layers(f"static-{plan.static_from(step)}", rule.static_layers, np.float32, rule.static_halo)
     if todo := stored.unwritten(plan.land):
         graph = Graph(plan.blocks)
         first = plan.first_state(graph)
@@ -112,7 +114,7 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
     since = range(work.read_from * plan.steps_a_map, work.step)
     changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
     reports = graph.map("step", _visit, {block: halos.get(block) for block in plan.land}, graph.each, shared, changes)
-    merged = graph.reduce("merge", (), _merge, list(reports.values()), work.counts)
+    merged = graph.reduce("merge", (), _merge, list(reports.values()), shared)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
 
 
@@ -132,14 +134,18 @@ def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.
         return Report([], select.NO_MOVES, halos)
     static = work.static.read(block)
     scored = score.score_all(site, work.setup, static, state, work.step)
+    if work.setup.threshold is not None:
+        return Report([], select.above_threshold(site, work.setup, scored, work.step), halos)
     moves = select.NO_MOVES
     if work.cut is not None:
         moves = select.shortlist(site, work.setup, static, scored, work.cut, work.step)
     return Report([select.sketch(site, scored, _with_margin(work.counts))], moves, halos)
 
 
-def _merge(reports: list[Report], counts: np.ndarray | None) -> Report:
-    moves = select.NO_MOVES if counts is None else select.merge([report.moves for report in reports], counts)
+def _merge(reports: list[Report], work: Pass | None) -> Report:
+    moves = select.NO_MOVES
+    if work is not None and work.counts is not None:
+        moves = select.merge([report.moves for report in reports], work.setup, work.counts)
     return Report(
         [sketch for report in reports for sketch in report.sketches],
         moves,
@@ -154,10 +160,13 @@ def _conclude(reports: list[Report], work: Pass, exact: bool) -> Outcome:
         return Outcome(halos, None, None)
     guess = select.cutoff(sketches, _with_margin(work.counts))
     guess = guess._replace(lacking=np.zeros_like(guess.lacking))
-    shortlists, depths = [report.moves for report in reports], select.depths_of(work.counts).ravel()
-    if not exact and (sum(np.bincount(moves.quotas, minlength=depths.size) for moves in shortlists) < depths).any():
+    try:
+        changes = select.resolve([report.moves for report in reports], work.setup, work.counts)
+    except DemandError:
+        if exact:
+            raise
         return Outcome(halos, select.cutoff(sketches, work.counts), guess)
-    work.checkpoint.write_changes(work.step, select.resolve(shortlists, work.setup, work.counts))
+    work.checkpoint.write_changes(work.step, changes)
     return Outcome(halos, None, guess)
 
 

@@ -90,6 +90,10 @@ class Legend:
         return tuple(code for code in self.codes if code not in self.urban + self.frozen)
 
     @property
+    def changeable(self) -> tuple[int, ...]:
+        return tuple(code for code in self.codes if code not in self.frozen)
+
+    @property
     def roles(self) -> np.ndarray:
         """By state byte: CONVERTIBLE, FROZEN, URBAN or NODATA."""
         roles = np.full(256, NODATA, np.int8)

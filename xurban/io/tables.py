@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice, zip_longest
@@ -27,16 +28,21 @@ ENGLISH = r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?"
 Wanted = Mapping[str, Collection[str]]
 
 
+class NoHeader(InputError):
+    """No row of a table has the wanted columns."""
+
+
 def read_table(
-    name: str, source: str | os.PathLike | pd.DataFrame, wanted: Wanted, sheet: str | None = None
+    name: str, source: str | os.PathLike | pd.DataFrame, wanted: Wanted, sheet: str | None = None, rename: bool = True
 ) -> pd.DataFrame:
     """A table's cells as text, indexed by their line in the file.
 
     The header is the first row that has each `wanted` column under one of its spellings, in any
-    letter case; those columns take their standard names. Empty cells are "".
+    letter case; with `rename`, those columns take their standard names. Empty cells are "". `attrs["title"]` holds the
+    text above the header.
     """
     if isinstance(source, pd.DataFrame):
-        table = _below_header(name, pd.DataFrame([source.columns, *source.to_numpy(object)]), wanted)
+        table = _below_header(pd.DataFrame([source.columns, *source.to_numpy(object)]), wanted)
     else:
         path = Path(source).expanduser()
         try:
@@ -55,10 +61,18 @@ def read_table(
             ) from error
     if table is None:
         needed = "; ".join(" or ".join(spellings) for spellings in wanted.values())
-        raise InputError(f"{name}: the table has no header row with these columns: {needed}.")
+        raise NoHeader(f"{name}: the table has no header row with these columns: {needed}.")
     if table.empty:
         raise InputError(f"{name}: the table has no rows below its header.")
+    if rename:
+        found = _columns(name, table.columns.to_series(), wanted)
+        table.columns = pd.Index([found.get(i, label) for i, label in enumerate(table.columns)])
     return table.iloc[:-1] if _ends_in_total(table) else table
+
+
+def label_of(cell: str) -> str:
+    """A header as it is compared: in lower case, with underscores, and without what is in brackets."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"\s*[(\[].*", "", unicodedata.normalize("NFKC", cell)).casefold())
 
 
 def numbers(name: str, column: pd.Series) -> pd.Series:
@@ -95,9 +109,7 @@ def _with_decimal_points(text: pd.Series, otherwise: str | None = None) -> pd.Se
 
 def _from_workbook(name: str, path: Path, wanted: Wanted, sheet: str | None) -> pd.DataFrame | None:
     sheets = pd.read_excel(path, None if sheet is None else [sheet], header=None, dtype=str, na_filter=False)
-    tables = {
-        title: table for title, cells in sheets.items() if (table := _below_header(name, cells, wanted)) is not None
-    }
+    tables = {title: table for title, cells in sheets.items() if (table := _below_header(cells, wanted)) is not None}
     if len(tables) > 1:
         raise InputError(
             f"{name}: the sheets {list(tables)} of {path} could each be meant. Keep one, or choose with layer=."
@@ -112,10 +124,10 @@ def _from_text(name: str, path: Path, wanted: Wanted) -> pd.DataFrame | None:
         return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
     for separator in SEPARATORS:
-        table = _below_header(name, _cells(islice(rows(separator, False), HEADER_WITHIN)), wanted)
+        table = _below_header(_cells(islice(rows(separator, False), HEADER_WITHIN)), wanted)
         if table is None:
             continue
-        table = _below_header(name, _cells(rows(separator, True)), wanted)
+        table = _below_header(_cells(rows(separator, True)), wanted)
         assert table is not None
         named = np.flatnonzero(table.columns != "")
         if separator == "," and len(wide := table.index[(table.iloc[:, named[-1] + 1 :] != "").any(axis=1)]):
@@ -136,23 +148,24 @@ def _cells(rows: Iterator[list[str]]) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(zip_longest(*rows))))
 
 
-def _below_header(name: str, cells: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | None:
+def _below_header(cells: pd.DataFrame, wanted: Wanted) -> pd.DataFrame | None:
     text = cells.astype(object).where(cells.notna(), "").astype(str)
     text = text.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
     for line, row in text.head(HEADER_WITHIN).iterrows():
-        if found := _columns(name, row, wanted):
-            table = text.loc[line:].set_axis([found.get(i, label) for i, label in enumerate(row)], axis=1)
-            return table[(table != "").any(axis=1) & (table != row.to_numpy()).any(axis=1)].copy()
+        labels = {label_of(cell) for cell in row}
+        if all(labels.intersection(spellings) for spellings in wanted.values()) and len(labels - {""}) > 1:
+            table = text.loc[line:].set_axis(row.tolist(), axis=1)
+            table = table[(table != "").any(axis=1) & (table != row.to_numpy()).any(axis=1)].copy()
+            table.attrs["title"] = " ".join(text.loc[:line].to_numpy()[:-1].ravel()).strip()
+            return table
     return None
 
 
-def _columns(name: str, row: pd.Series, wanted: Wanted) -> dict[int, str] | None:
-    labels = [re.sub(r"[\s_-]+", "_", re.sub(r"\s*[(\[].*", "", cell).casefold()) for cell in row]
+def _columns(name: str, row: pd.Series, wanted: Wanted) -> dict[int, str]:
+    labels = [label_of(cell) for cell in row]
     matches = {
         column: [i for i, label in enumerate(labels) if label in spellings] for column, spellings in wanted.items()
     }
-    if not all(matches.values()):
-        return None
     for column, positions in matches.items():
         if len(positions) > 1:
             raise InputError(f"{name}: the columns {row.iloc[positions].tolist()} could each be {column!r}. Keep one.")

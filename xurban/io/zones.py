@@ -28,6 +28,7 @@ class Zoning:
 
     layer: da.Array
     labels: Mapping[int, Any]  # of the codes that stand for something else
+    column: str | None = None  # of the polygons
 
     def label(self, code: int) -> Any:
         """What users call a zone."""
@@ -70,7 +71,7 @@ def _from_polygons(source: Any, column: str | None, frame: Frame) -> Zoning:
     codes, labels = pd.factorize(ids.convert_dtypes(), sort=True)
     require_few(len(labels))
     burnt = vectors.burn("zones", features.geometry, codes, OUTSIDE, np.int32, frame.grid)
-    return Zoning(burnt.lazy(frame.blocks), dict(enumerate(labels.tolist())))
+    return Zoning(burnt.lazy(frame.blocks), dict(enumerate(labels.tolist())), str(ids.name))
 
 
 def _codes(nodata: float | None, values: np.ndarray) -> np.ndarray:

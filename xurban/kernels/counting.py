@@ -13,6 +13,22 @@ RUN = 32
 def tally(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
     """Count the cells of three flat byte maps in bins `offsets[0, a] + [1, b] + [2, c]`."""
     counts = np.zeros(size, np.int64)
+    _tally_into(a, b, c, offsets, counts)
+    return counts
+
+
+@jit
+def tally_runs(
+    a: np.ndarray, b: np.ndarray, edges: np.ndarray, zones: np.ndarray, offsets: np.ndarray, counts: np.ndarray
+) -> None:
+    """As `tally` of two maps, into the row of `counts` of each run's zone."""
+    for run in range(zones.size):
+        own = a[edges[run] : edges[run + 1]]
+        _tally_into(own, b[edges[run] : edges[run + 1]], own, offsets, counts[zones[run]])
+
+
+@jit
+def _tally_into(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
     first = np.uint64(0)  # of the current run of equal cells
     for start in range(0, a.size, RUN):
         here, length = np.uint64(start), min(RUN, a.size - start)
@@ -30,7 +46,6 @@ def tally(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size
                 first, own_a, own_b, own_c = i, a[i], b[i], c[i]
     if a.size:
         counts[offsets[0, a[first]] + offsets[1, b[first]] + offsets[2, c[first]]] += a.size - np.int64(first)
-    return counts
 
 
 @jit
@@ -91,3 +106,32 @@ def recode(values: np.ndarray, keys: np.ndarray, results: np.ndarray, recoded: n
             target[column] = result
             missing += unknown
     return missing
+
+
+@jit
+def run_edges(values: np.ndarray) -> np.ndarray:
+    """The flat cells at which a row or a run of equal values begins, and then the size."""
+    edges = np.empty(values.size + 1, np.int32)
+    count = np.uint64(0)
+    for row in range(values.shape[0]):
+        edges[count] = row * values.shape[1]
+        count += np.uint64(1)
+        for start in range(0, values.shape[1] - 1, RUN):
+            part = values[row, start : start + RUN + 1]
+            differs = np.int32(0)
+            for i in range(part.size):
+                differs |= part[i] ^ part[0]
+            for i in range(1, part.size if differs else 0):
+                edges[count] = row * values.shape[1] + start + i
+                count += np.uint64(part[i] != part[i - 1])
+    edges[count] = values.size
+    return edges[: count + np.uint64(1)].copy()
+
+
+@jit
+def fill_runs(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As np.repeat, which would hold the GIL."""
+    filled = np.empty(edges[-1], np.int32)
+    for run in range(values.size):
+        filled[edges[run] : edges[run + 1]] = values[run]
+    return filled

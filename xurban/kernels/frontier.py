@@ -63,6 +63,17 @@ def mark_near_cells(rows: np.ndarray, columns: np.ndarray, halo: int, stale: np.
 
 
 @jit
+def mark_unscored(boxes: np.ndarray, cells: np.ndarray, bits: np.ndarray, marked: np.ndarray) -> None:
+    """Mark the cells in `boxes` (top, bottom, left, right), except the listed ones whose `bits` are above zero."""
+    for top, bottom, left, right in boxes:
+        _mark(marked, top, bottom, left, right)
+    for i in range(cells.size):
+        cell = np.uint64(cells[i])
+        unwanted = np.uint64(bits[i] > 0) << (cell & np.uint64(63))
+        marked[cell >> np.uint64(16), (cell & np.uint64(0xFFFF)) >> np.uint64(6)] &= ~unwanted
+
+
+@jit
 def changes_within(changes: np.ndarray, grid_width: int, top: int, left: int, width: int) -> np.ndarray:
     """Rows, columns and new bytes of those of the sorted `changes` that lie in a window.
 
@@ -134,7 +145,7 @@ def replace_stale(stale: np.ndarray, old: Scores, new: Scores) -> Scores:
     for i in range(new_cells.size):
         scored = False
         for target in range(new_scores.shape[0]):
-            scored |= new_scores[target, i] > 0
+            scored |= new_scores[target, i] != 0
         kept[count] = i
         count += np.uint64(scored)
     cells, origins = np.empty(count, np.int32), np.empty(count, np.int32)

@@ -48,6 +48,37 @@ def add_noise(cells: np.ndarray, scores: np.ndarray, factors: np.ndarray, place:
 
 
 @jit
+def draw_seeds(cells: np.ndarray, scores: np.ndarray, seeding: float, noise: bool, place: Place) -> np.ndarray:
+    """Scores with each -P replaced by `P * r * seeding` if a draw r is below P, or else by zero; or by the mean."""
+    drawn, share = np.empty_like(scores), np.float32(seeding)
+    for i in range(cells.size):
+        chance = -scores[i]
+        level = np.int32(_draw(_global_cell(cells[i], place), place) >> np.uint64(16) & np.uint64(NOISE_LEVELS - 1))
+        draw = (np.float32(level) + np.float32(0.5)) * np.float32(1 / NOISE_LEVELS)
+        draw = (draw if draw < chance else np.float32(0)) if noise else chance * chance * np.float32(0.5)
+        drawn[i] = chance * draw * share if chance > 0 else scores[i]
+    return drawn
+
+
+@jit
+def first_choices(origins: np.ndarray, bits: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's best `wanted[target, origin]` move, as `origin * targets + target`, and its bits: 0 if tied."""
+    quotas = origins * np.int32(bits.shape[0])
+    best, second, chosen = np.zeros_like(quotas), np.zeros_like(quotas), np.zeros_like(quotas)
+    for target in range(bits.shape[0]):
+        own, open_to = bits[target], wanted[target]
+        for i in range(origins.size):
+            value = own[i] * open_to[np.uint64(origins[i])]
+            second[i] = max(second[i], min(value, best[i]))
+            chosen[i] = target if value > best[i] else chosen[i]
+            best[i] = max(value, best[i])
+    for i in range(origins.size):
+        quotas[i] += chosen[i]
+        best[i] *= best[i] > second[i]
+    return quotas, best
+
+
+@jit
 def sketch(origins: np.ndarray, bits: np.ndarray, best: int, depths: np.ndarray, bin_bits: int) -> np.ndarray:
     """Rows of (origin, floor, count): `count` further scores of that origin reach `floor`.
 
@@ -154,15 +185,30 @@ def among_best(quotas: np.ndarray, keys: np.ndarray, cells: np.ndarray, depths: 
 
 
 @jit
-def greedy(quotas: np.ndarray, cell_numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Of moves listed best first, take each whose cell is free and whose quota has room."""
-    room = counts.copy()
-    used = np.zeros(quotas.size, np.bool_)
-    taken = np.zeros(quotas.size, np.bool_)
-    for i in range(quotas.size):
-        if room[quotas[i]] > 0 and not used[cell_numbers[i]]:
-            room[quotas[i]] -= 1
-            used[cell_numbers[i]] = taken[i] = True
+def greedy(
+    order: np.ndarray, quotas: np.ndarray, keys: np.ndarray, cells: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Take each move, best first, whose cell is free and whose quota has room. `order` sorts the keys, falling."""
+    for i in range(1, order.size):  # equal keys are rare, and go to the lower cell, then the lower quota
+        j, move = i, order[i]
+        while j and keys[order[j - 1]] == keys[move]:
+            if (cells[order[j - 1]], quotas[order[j - 1]]) < (cells[move], quotas[move]):
+                break
+            order[j], j = order[j - 1], j - 1
+        order[j] = move
+    room, size = counts.copy(), 2
+    while size < 2 * min(order.size, counts.sum()):
+        size *= 2
+    used, last = np.full(size, -1, np.int64), np.uint64(size - 1)  # a hash set of cells
+    taken = np.zeros(order.size, np.bool_)
+    for move in order:
+        if room[quotas[move]] > 0:
+            slot = mix(np.uint64(cells[move])) & last
+            while used[slot] >= 0 and used[slot] != cells[move]:
+                slot = (slot + np.uint64(1)) & last
+            if used[slot] < 0:
+                used[slot], taken[move] = cells[move], True
+                room[quotas[move]] -= 1
     return taken
 
 

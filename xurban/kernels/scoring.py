@@ -20,37 +20,29 @@ def add_scaled(raw: np.ndarray, low: float, high: float, fill: float, weight: fl
 
 
 @jit
-def share_times_suitability(
-    state: np.ndarray, counted: np.ndarray, logits: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """The share of `counted` bytes among each cell's neighbours, times the sigmoid of its logit."""
-    window = state.shape[0] - logits.shape[0] + 1
-    scores = np.empty(rows.size, np.float32)
-    # A loop of its own lets the processor overlap these cache misses.
-    for i in range(rows.size):
-        scores[i] = logits[np.uint64(rows[i]), np.uint64(columns[i])]
-    for i in range(rows.size):
-        row, column = np.uint64(rows[i]), np.uint64(columns[i])
-        count = 0
-        for down in range(window):
-            for right in range(window):
-                count += counted[state[row + np.uint64(down), column + np.uint64(right)]]
-        share = np.float32(count) / np.float32(window * window - 1)
-        scores[i] = share / (np.float32(1) + np.exp(-scores[i]))
-    return scores
+def at_cells(layers: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The given cells of each layer. A loop of its own lets the processor overlap the cache misses."""
+    values = np.empty((layers.shape[0], rows.size), np.float32)
+    for layer in range(layers.shape[0]):
+        for i in range(rows.size):
+            values[layer, i] = layers[layer, np.uint64(rows[i]), np.uint64(columns[i])]
+    return values
 
 
 @jit
-def fused_potential(
-    static: np.ndarray, effects: np.ndarray, slots: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """`sigmoid(static[0] + static[1] * effect)`, with the effects in tiles whose side is a power of two."""
-    within = np.uint64(effects.shape[2] - 1)
-    shift = np.uint64(np.log2(effects.shape[2]))
-    potential = np.empty(rows.size, np.float32)
-    for i in range(rows.size):
-        row, column = np.uint64(rows[i]), np.uint64(columns[i])
-        effect = effects[np.uint64(slots[row >> shift, column >> shift]), 0, row & within, column & within]
-        logit = static[0, row, column] + static[1, row, column] * effect
-        potential[i] = np.float32(1) / (np.float32(1) + np.exp(-logit))
-    return potential
+def times_sigmoid(logits: np.ndarray, factors: np.ndarray) -> None:
+    """Multiply flat `factors` by the sigmoid of `logits`."""
+    for i in range(logits.size):
+        if factors[i] != 0:
+            factors[i] /= np.float32(1) + np.exp(-logits[i])
+
+
+@jit
+def times_by_class(scores: np.ndarray, factors: np.ndarray, state: np.ndarray, halo: int, cells: np.ndarray) -> None:
+    """Multiply scores (target, cell) by `factors[target, byte]` of each packed cell of the padded `state`."""
+    own = np.empty(cells.size, np.uint8)
+    for i in range(cells.size):
+        own[i] = state[np.uint64((cells[i] >> 16) + halo), np.uint64((cells[i] & 0xFFFF) + halo)]
+    for target in range(scores.shape[0]):
+        for i in range(cells.size):
+            scores[target, i] *= factors[target, own[i]]

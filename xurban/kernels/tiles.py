@@ -28,3 +28,15 @@ def blank_tiles(state: np.ndarray, blank: np.ndarray, corners: np.ndarray, side:
                 plain &= blank[state[np.uint64(row), np.uint64(column)]]
         found[i] = plain
     return found
+
+
+@jit
+def from_tiles(tiles: np.ndarray, slots: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The given cells' values in `tiles` (tile, 1, row, column), whose side is a power of two."""
+    within = np.uint64(tiles.shape[2] - 1)
+    shift = np.uint64(np.log2(tiles.shape[2]))
+    values = np.empty(rows.size, np.float32)
+    for i in range(rows.size):
+        row, column = np.uint64(rows[i]), np.uint64(columns[i])
+        values[i] = tiles[np.uint64(slots[row >> shift, column >> shift]), 0, row & within, column & within]
+    return values

@@ -1,8 +1,41 @@
-"""Transition models. Each is one file that implements `Model`; pass your own to `fit`."""
+"""Transition models. Each implements `Model`; pass your own to `fit`."""
 
+from .ann import ANN
+from .baselines import JE, MUL, SE, WSUM
+from .cart import CART
+from .classes import Classes
+from .classic import Classic
+from .classifier import Classifier
+from .convolutional import Convolutional
 from .fitted import FittedModel
+from .flus import FLUS
 from .logistic import Logistic
-from .protocol import Area, Arrays, Learned, Model, Samples
+from .plus import PLUS
+from .protocol import Area, Arrays, Learned, Model, Samples, Traits
 from .seaf import SEAF
+from .suitability import Suitability
 
-__all__ = ["SEAF", "Area", "Arrays", "FittedModel", "Learned", "Logistic", "Model", "Samples"]
+__all__ = [
+    "ANN",
+    "CART",
+    "FLUS",
+    "JE",
+    "MUL",
+    "PLUS",
+    "SE",
+    "SEAF",
+    "WSUM",
+    "Area",
+    "Arrays",
+    "Classes",
+    "Classic",
+    "Classifier",
+    "Convolutional",
+    "FittedModel",
+    "Learned",
+    "Logistic",
+    "Model",
+    "Samples",
+    "Suitability",
+    "Traits",
+]

@@ -15,24 +15,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from ..demand.history import History
 from ..errors import InputError, new_file
-from .protocol import Arrays, Model
+from .protocol import Arrays, Model, plain, traits_of
 from .registry import BUILT_IN, name_of
 from .scaling import Scale
+from .trees import check_forests
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class History:
-    """The fit period, and the urban growth in it."""
-
-    start: int
-    end: int
-    convertible: int  # cells that could have become urban
-    converted: int
-    target: str  # the urban class that gained most, which simulated cells take
-    seed: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,9 +55,26 @@ class FittedModel:
 
     @property
     def options(self) -> dict[str, Any]:
+        """A scikit-learn estimator among them is described in words."""
         return {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in vars(self.model).items()
+            key: repr(value) if hasattr(value, "get_params") else plain(value)
+            for key, value in vars(self.model).items()
         }
+
+    @property
+    def change(self) -> str:
+        return self.history.change
+
+    @property
+    def targets(self) -> list[str]:
+        """The classes that cells may take."""
+        return self.history.targets
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        """What the model learned, in readable form, such as coefficients, importances and rules."""
+        tables = traits_of(self.model).tables
+        return tables(self) if tables else {}
 
     @property
     def drivers(self) -> list[str]:
@@ -83,14 +90,15 @@ class FittedModel:
         return _digest(json.dumps(self._description(), default=joblib.hash), self.arrays)
 
     def __repr__(self) -> str:
-        history = self.history
-        return (
-            f"{self.model!r}\n  fitted on {history.start}-{history.end}: {history.converted:,} of "
-            f"{history.convertible:,} cells became urban\n  drivers: {', '.join(self.drivers) or 'none'}"
-        )
+        return f"{self.model!r}\n  fitted on {self.history}\n  drivers: {', '.join(self.drivers) or 'none'}"
 
     def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write one safetensors file: arrays and JSON, which hold no code."""
+        if others := [value for value in self.arrays.values() if hasattr(value, "get_params")]:
+            raise InputError(
+                f"A {type(others[0]).__name__} could be saved only as code, which model files never hold. Of "
+                "scikit-learn's classifiers, trees, forests and boosted trees can be saved."
+            )
         try:
             text = json.dumps(self._description())
         except TypeError as error:
@@ -108,10 +116,10 @@ class FittedModel:
         return {
             "format": FORMAT_VERSION,
             "model": self.name,
-            "options": self.options,
+            "options": _given(self.options) if self.name in BUILT_IN else self.options,
             "scales": [asdict(scale) for scale in self.scales],
             "extent": self.extent,
-            "history": asdict(self.history),
+            "history": _given(asdict(self.history)),
         }
 
 
@@ -134,15 +142,26 @@ def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) 
                 f"{path} holds a {stored['model']!r}, which is not built in. Pass its class as model_class=."
             )
         scales = [Scale(**scale) for scale in stored["scales"]]
-        return FittedModel(kind(**stored["options"]), arrays, scales, stored["extent"], History(**stored["history"]))
+        fitted = FittedModel(kind(**stored["options"]), arrays, scales, stored["extent"], History(**stored["history"]))
+        if stored["model"] in BUILT_IN:
+            check_forests(arrays, len(fitted.features))
+        return fitted
     except InputError:
         raise
     except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is missing, damaged or not a saved xurban model ({error!r}).") from error
 
 
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without what is None, so that a new option leaves the digests in stored runs as they are."""
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def _digest(text: str, arrays: Arrays) -> str:
     digest = hashlib.sha256(text.encode())
     for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+        if hasattr(array, "get_params"):
+            digest.update(f"{name} {joblib.hash(array)}".encode())
+        else:
+            digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()

@@ -1,33 +1,38 @@
-"""The classic constrained automaton: suitability x neighbourhood x random factor."""
+"""The classic constrained automaton: a logistic regression x neighbourhood x random factor."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ..errors import number, odd_window
-from ..io.legend import URBAN
-from ..kernels.scoring import share_times_suitability
-from .protocol import Area, Arrays, Learned, Samples, check_shared_options, use_python_numbers
+from ..errors import number
+from ..kernels.scoring import at_cells, times_sigmoid
+from .classic import Classic
+from .protocol import Area, Arrays, Gain, Learned, Samples, Traits
+
+if TYPE_CHECKING:
+    from .fitted import FittedModel
+
+# The logit of a class that no cell took in the fit period.
+UNSEEN = -15
 
 
 @dataclass(frozen=True, kw_only=True)
-class Logistic:
+class Logistic(Classic):
     """A logistic regression on the drivers, times the urban share of the neighbourhood.
 
     Parameters
     ----------
-    window
-        The side of the neighbourhood, odd.
-    alpha
-        The exponent of the random factor `1 + (-ln u) ** alpha`.
+    window, neighbourhood, weights, alpha
+        As in `Classic`.
     penalty
         The strength of the ridge penalty on the coefficients of the scaled drivers.
     sample_rate, max_samples
-        The share of the convertible cells to learn from, and the most cells.
+        The share of the cells that may change to learn from, and the most cells.
 
     Examples
     --------
@@ -35,41 +40,54 @@ class Logistic:
     5
     """
 
-    window: int = 3
-    alpha: float = 0.05
     penalty: float = 0.1
     sample_rate: float = 0.05
     max_samples: int = 50_000
 
-    driver_windows: ClassVar[bool] = False
-    needs_neighbour: ClassVar[bool] = True
-    static_layers: ClassVar[int] = 1
-
     def __post_init__(self) -> None:
-        use_python_numbers(self)
-        odd_window(self.window, 3, 101)
+        super().__post_init__()
         number("penalty", self.penalty, 1e-9)
-        check_shared_options(self)
+
+    @property
+    def traits(self) -> Traits:
+        return replace(super().traits, tables=self.tables)
 
     def learn(self, samples: Samples, seed: int, device: str) -> Arrays:
+        fits = np.array([self.regress(samples.gain(target)) for target in samples.classes.targets], np.float32)
+        return {
+            "coefficients": fits[0, 1:] if samples.classes.change == "urban" else fits[:, 1:],
+            "intercept": fits[:, 0],
+        }
+
+    def regress(self, gain: Gain) -> np.ndarray:
+        """The intercept, then the coefficients."""
         from sklearn.linear_model import LogisticRegression
 
-        features = samples.features[:, :, 0, 0].astype(np.float64)
-        coefficients, intercept = np.zeros(0), 0.0
-        if features.size:
+        fitted = np.zeros(1 + gain.features.shape[1])
+        if not gain.learnable:
+            fitted[0] = UNSEEN
+            return fitted
+        if gain.features.size:
             regression = LogisticRegression(C=1 / self.penalty, solver="newton-cholesky", tol=1e-8)
             with threadpool_limits(1):  # the thread count changes how sums are rounded
-                regression.fit(features, samples.converted)
-            coefficients, intercept = regression.coef_[0], regression.intercept_[0]
+                regression.fit(gain.features.astype(np.float64), gain.converted, gain.weights)
+            fitted[:] = *regression.intercept_, *regression.coef_[0]
         # The sample is half conversions; this makes the output a probability for all cells.
-        intercept += np.log(samples.prevalence / (1 - samples.prevalence))
-        return {"coefficients": coefficients.astype(np.float32), "intercept": np.array([intercept], np.float32)}
+        fitted[0] += np.log(gain.prevalence / (1 - gain.prevalence))
+        return fitted
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
-        arrays = learned.arrays
-        return area.features.weighted_sum(arrays["coefficients"], arrays["intercept"][0])[np.newaxis]
+        fits = zip(np.atleast_2d(learned.arrays["coefficients"]), learned.arrays["intercept"], strict=True)
+        logits = [area.features.weighted_sum(*fit) for fit in fits]
+        return logits[0][np.newaxis] if len(logits) == 1 else np.stack(logits)
 
     def score(
         self, learned: Learned, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
-        return share_times_suitability(state, (learned.roles == URBAN).view(np.uint8), static[0], rows, columns)
+        scores = self.attraction(learned, state, rows, columns)
+        times_sigmoid(at_cells(static, rows, columns).ravel(), scores.ravel())
+        return scores
+
+    def tables(self, fitted: FittedModel) -> dict[str, Any]:
+        values = np.column_stack([np.atleast_2d(fitted.arrays["coefficients"]), fitted.arrays["intercept"]])
+        return {"coefficients": pd.DataFrame(values.T, [*fitted.features, "constant"], fitted.targets)}

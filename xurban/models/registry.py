@@ -6,11 +6,21 @@ import dataclasses
 from typing import Any
 
 from ..errors import InputError, odd_window, one_of
+from .ann import ANN
+from .baselines import JE, MUL, SE, WSUM
+from .cart import CART
+from .classifier import Classifier, is_classifier
+from .flus import FLUS
 from .logistic import Logistic
+from .plus import PLUS
 from .protocol import Model, check_shared_options
 from .seaf import SEAF
+from .suitability import Suitability
 
-BUILT_IN: dict[str, Any] = {"logistic": Logistic, "seaf": SEAF}
+BUILT_IN: dict[str, Any] = {
+    kind.__name__.lower(): kind
+    for kind in (Logistic, SEAF, SE, JE, MUL, WSUM, ANN, CART, FLUS, PLUS, Classifier, Suitability)
+}
 DEFAULT = "logistic"
 
 
@@ -20,15 +30,21 @@ def name_of(model: Model) -> str:
 
 def create(model: object, options: dict[str, Any]) -> Model:
     """A model from its name and options, or the model given."""
+    if is_classifier(model):
+        return create("classifier", options | {"estimator": model})
     if isinstance(model, str):
         kind = BUILT_IN[DEFAULT if one_of("model", model, ["auto", *BUILT_IN]) == "auto" else model]
+        fields = dataclasses.fields(kind)
         for option in options:
-            one_of(f"{model} option", option, [field.name for field in dataclasses.fields(kind)])
+            one_of(f"{model} option", option, [field.name for field in fields])
+        for field in fields:
+            if field.default is dataclasses.MISSING and field.name not in options:
+                raise InputError(f"The model {model!r} needs the option {field.name}=.")
         return kind(**options)
     if isinstance(model, type) or not isinstance(model, Model):
         raise InputError(
-            f"model must be one of {', '.join(BUILT_IN)}, or an object with the attributes of xurban.models.Model, "
-            f"such as xurban.models.SEAF(); not {model!r}."
+            f"model must be one of {', '.join(BUILT_IN)}, a scikit-learn classifier, or an object with the attributes "
+            f"of xurban.models.Model, such as xurban.models.SEAF(); not {model!r}."
         )
     if options:
         raise InputError(f"Options go with a model's name. Pass {', '.join(options)} to {type(model).__name__}(...).")

@@ -9,8 +9,9 @@ import numpy as np
 from ..blocks import ALIGNMENT, Block, inner
 from ..io.grid import Grid
 from ..io.legend import Legend
+from .classes import Classes
 from .fitted import FittedModel
-from .protocol import Area, Learned
+from .protocol import Area, Learned, traits_of
 from .scaling import Features
 
 # Features are made a band of rows at a time. Arithmetic wants them in cache; a network, long batches.
@@ -22,16 +23,21 @@ class ModelRule:
 
     def __init__(self, fitted: FittedModel, legend: Legend, grid: Grid, device: str) -> None:
         self.model, self.scales = fitted.model, fitted.scales
-        self.learned = Learned(fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest)
+        classes, traits = Classes.of(fitted.history, legend), traits_of(self.model)
+        self.learned = Learned(fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest, classes)
         self.y, self.x = places_of(grid, fitted.extent)
         self.nodata = legend.nodata_byte
         self.halo = int(self.model.window) // 2
         self.driver_halo = self.halo if self.model.driver_windows else 0
-        self.static_layers = self.model.static_layers
-        self.attractors = legend.bytes_of(legend.urban) if self.model.needs_neighbour else None
+        self.static_halo = self.driver_halo if traits.static_windows else 0
+        layers = self.model.static_layers
+        self.static_layers = layers(self.learned) if callable(layers) else layers
+        self.attractors = None
+        if self.model.needs_neighbour:
+            self.attractors = traits.attractors(classes) if traits.attractors else legend.bytes_of(legend.urban)
 
     def static(self, drivers: list[np.ndarray], block: Block, state: np.ndarray) -> np.ndarray:
-        static = np.zeros((self.static_layers, block.height, block.width), np.float32)
+        static = np.zeros((self.static_layers, *block.window.grown(self.static_halo)[2:]), np.float32)
         state, halo = inner(state, self.halo - self.driver_halo), self.driver_halo
         y, x = (places[own] for places, own in zip((self.y, self.x), block.window.slices, strict=True))
         height = max(BAND_CELLS[self.model.driver_windows] // block.width // ALIGNMENT, 1) * ALIGNMENT
@@ -43,11 +49,11 @@ class ModelRule:
                     self.scales, [driver[padded] for driver in drivers], land.shape, land if halo else None
                 )
                 area = Area(features, inner(state[padded], halo), y[rows], x)
-                static[:, rows] = self.model.static(self.learned, area)
+                static[:, padded if self.static_halo else rows] = self.model.static(self.learned, area)
         return static
 
     def score(self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return np.asarray(self.model.score(self.learned, state, static, rows, columns))[np.newaxis]
+        return np.atleast_2d(self.model.score(self.learned, state, static, rows, columns))
 
 
 def places_of(grid: Grid, extent: Sequence[Sequence[float]]) -> list[np.ndarray]:

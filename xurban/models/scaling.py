@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ..errors import InputError
-from ..kernels.scoring import add_scaled
+from ..kernels.scoring import add_scaled, times_sigmoid
 
 MOST_CATEGORIES = 256
 
@@ -79,3 +79,10 @@ class Features:
                 yield partial(add_scaled, values, scale.low, scale.high, scale.mean)
             for code in scale.categories or ():
                 yield partial(add_scaled, (values == code).view(np.uint8), 0.0, 1.0, 0.0)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """Of float32 logits; a value's bits do not depend on its place in the array."""
+    result = np.ones(logits.shape, np.float32)
+    times_sigmoid(logits.ravel(), result.ravel())
+    return result

@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...kernels.tiles import blank_tiles, mark_tiles
+from ...kernels.tiles import blank_tiles, from_tiles, mark_tiles
 from ..protocol import Learned
 from . import devices
 from .training import seeded
@@ -136,9 +136,17 @@ class Tiles:
                     raise
                 size = max(size // 2 // BATCH_MULTIPLE, 1) * BATCH_MULTIPLE
 
+    @property
+    def _first(self) -> Tiles:
+        return replace(self, places=np.zeros((2, 1), np.int64))
+
+    def at(self, results: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The given cells' values among what `run` returned."""
+        return from_tiles(results, self.slots, rows, columns)
+
     def layers(self, function: Callable[[Tensor], Tensor], layers: np.ndarray, device: torch.device) -> np.ndarray:
         """As `run`, but put together as (output, row, column); cells of other tiles are zero."""
-        results = self.run(function, layers, device)
+        results = (self if self.places.size else self._first).run(function, layers, device)[: self.places.shape[1]]
         rows, columns = self.slots.shape
         joined = np.zeros((results.shape[1], rows, self.side, columns, self.side), np.float32)
         joined[:, self.places[0], :, self.places[1], :] = results

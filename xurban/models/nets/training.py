@@ -10,7 +10,6 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...errors import InputError
 from ..protocol import Arrays
@@ -71,8 +70,7 @@ def train(
             )
 
         def loss(batch: Tensor, symmetry: int = 0) -> Tensor:
-            logits = network(*(_turned(tensor[batch], symmetry) for tensor in tensors), dropout)
-            return binary_cross_entropy_with_logits(logits, targets[batch])
+            return network.loss([_turned(tensor[batch], symmetry) for tensor in tensors], targets[batch], dropout)
 
         losses: list[float] = []
         best: Arrays = {}

@@ -1,0 +1,157 @@
+"""Numbers by year and zone, from tables with years down or across."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, number, whole
+from ..io import tables
+
+ROLES = {
+    "year": ("year", "years", "yr", "date", "年", "年份", "年度"),
+    "zone": ("zone", "zones", "zone_id", "county", "district", "region", "id", "code", "区县", "分区", "行政区"),
+    "class": ("class", "landuse", "land_use", "land_cover", "category", "type", "地类"),
+    "units": ("unit", "units", "单位"),
+    "kind": ("kind",),
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    """Columns of numbers, with the same rows of text that say what they are."""
+
+    name: str
+    labels: pd.DataFrame  # by line: the text columns, those of ROLES under their standard names
+    columns: list[tuple[str, np.ndarray, np.ndarray]]  # each one's header, and its years and values by row
+    title: str = ""
+
+    @classmethod
+    def read(cls, name: str, source: Any, zone_column: str | None = None) -> Series:
+        if isinstance(source, Mapping):
+            return cls._from_mapping(name, source)
+        if isinstance(source, pd.Series):
+            source = source.to_frame(source.name or "value")
+        if isinstance(source, pd.DataFrame):
+            source = _with_index(source)
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError(f"{name} must be a mapping by year, a DataFrame or a file, not {source!r}.")
+        roles = ROLES | {"zone": (*([tables.label_of(zone_column)] if zone_column else []), *ROLES["zone"], "name")}
+        return cls._from_table(name, _table(name, source, roles), roles)
+
+    @classmethod
+    def _from_mapping(cls, name: str, given: Mapping[Any, Any]) -> Series:
+        """`{year: {header: value}}`, where a value may be `{zone: value}`."""
+        rows = [
+            (whole(f"Each year of {name}", year), header, zone, number(f"{name} for {header!r} in {year}", value))
+            for year, row in given.items()
+            for header, values in row.items()
+            for zone, value in (values.items() if isinstance(values, Mapping | pd.Series) else [("", values)])
+        ]
+        if not rows:
+            raise InputError(f"{name} is empty.")
+        years, headers, zones, values = (np.array(column, object) for column in zip(*rows, strict=True))
+        columns = [
+            (str(header), years.astype(int), np.where(headers == header, values, np.nan).astype(float))
+            for header in dict.fromkeys(headers)
+        ]
+        return cls(
+            name, pd.DataFrame({"zone": zones.astype(str)} if any(zones != "") else {}, range(len(rows))), columns
+        )
+
+    @classmethod
+    def _from_table(cls, name: str, table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> Series:
+        headers = [str(header) for header in table.columns]
+        spelled = [tables.label_of(header) for header in headers]
+        texts, columns = {}, []
+        taken = {}
+        for role, spellings in roles.items():
+            if found := [spelled.index(spelling) for spelling in spellings if spelling in spelled]:
+                taken[found[0]] = role
+                # Merged cells leave the rows below their first empty.
+                texts[role] = table.iloc[:, found[0]].replace("", None).ffill().fillna("")
+        down = None if "year" not in texts else _years(name, texts.pop("year"))
+        for i, header in enumerate(headers):
+            cells = table.iloc[:, i]
+            if i in taken or (cells == "").all():
+                continue
+            across = re.fullmatch(r"\D*(\d{4})(?:\.0)?(\D*)", header) if down is None else None
+            numeric = cells.str.fullmatch(r"[-+\u2212\d\s.,'eE]+").sum() * 2 >= (cells != "").sum()
+            if across:
+                years = np.full(len(table), int(across[1]))
+                columns.append(
+                    (re.sub(r"\d{4}(\.0)?年?", " ", header, count=1), years, tables.numbers(name, cells).to_numpy())
+                )
+            elif down is not None and numeric and header and spelled[i] not in roles["zone"]:
+                columns.append((header, down, tables.numbers(name, cells).to_numpy()))
+            else:
+                texts[f"other {header} {i}"] = cells
+        if not columns:
+            raise InputError(f"{name}: the table has no numbers by year. Its columns are {headers}.")
+        return cls(name, pd.DataFrame(texts, table.index), columns, table.attrs.get("title", ""))
+
+    def zones(self, known: Sequence[Any] | None) -> np.ndarray:
+        """Each row's position among the `known` zones; -1 if it is none of them, and -2 for a row of totals."""
+        if known is None:
+            if "zone" in self.labels and self.labels["zone"].nunique() > 1:
+                raise InputError(f"{self.name} has rows for several zones. Say where they are, with zones=.")
+            return np.zeros(len(self.labels), int)
+        positions = {_key(zone): i for i, zone in enumerate(known)} | {str(zone): i for i, zone in enumerate(known)}
+        matches = []
+        for header, cells in self.labels.items():
+            if header == "zone" or str(header).startswith("other "):
+                cells = cells.replace("", None).ffill().fillna("")
+                found = {cell: positions.get(cell, positions.get(_key(cell), -1)) for cell in cells.unique()}
+                found |= {cell: -2 for cell, at in found.items() if at < 0 and re.fullmatch(tables.TOTAL, cell)}
+                matches.append(
+                    (sum(at >= 0 for at in found.values()), header == "zone", cells.map(found).to_numpy(int))
+                )
+        best = max(matches, key=lambda match: match[:2], default=None)
+        if best is None or not any(best[:2]):
+            raise InputError(f"There are zones, so {self.name} needs a column 'zone' that names them, as {known[0]!r}.")
+        return best[2]
+
+    def zone_text(self, row: int) -> str:
+        return repr(self.labels["zone"].iloc[row]) if "zone" in self.labels else f"of line {self.labels.index[row]}"
+
+
+def _table(name: str, source: Any, roles: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    for role in ("year", "zone", "class"):
+        with suppress(tables.NoHeader):
+            return tables.read_table(name, source, {role: roles[role]}, rename=False)
+    raise InputError(f"{name}: the table has no header row with a column 'year', or with 'zone' or 'class' and years.")
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """An index without a name holds the years, unless a column does."""
+    if all(table.index.names):
+        return table.reset_index()
+    if any(tables.label_of(str(header)) in ROLES["year"] for header in table.columns):
+        return table
+    across = all(re.fullmatch(r"\d{4}", str(header)) for header in table.columns)
+    if isinstance(table.index, pd.RangeIndex) and table.index.start == 0 and not across:
+        return table
+    return table.rename_axis(["zone", "year"][: 1 if across else 2][-table.index.nlevels :]).reset_index()
+
+
+def _years(name: str, cells: pd.Series) -> np.ndarray:
+    years = {}
+    for line, cell in cells.drop_duplicates().items():
+        found = re.findall(r"^(\d{1,4})(?:\.0+)?$", cell) or re.findall(r"(?<!\d)\d{4}(?!\d)", cell)
+        if len(found) != 1 or re.fullmatch(r"\d{4}\s*[-/\u2013]\s*\d{2}", cell):
+            raise InputError(f"{name}, line {line}: {cell!r} is not one year. For a period, give its last year.")
+        years[cell] = int(found[0])
+    return cells.map(years).to_numpy(int)
+
+
+def _key(zone: object) -> str:
+    """Spreadsheets drop leading zeros and add decimals."""
+    text = " ".join(str(zone).casefold().split())
+    return str(int(found[1])) if (found := re.fullmatch(r"(-?\d+)(?:\.0*)?", text)) else text

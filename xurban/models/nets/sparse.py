@@ -1,0 +1,63 @@
+"""A dense path of one input layer, computed only where the wanted cells need it.
+
+Tiles waste most of their work on cells that are built up or far from any town, and more so as towns grow.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...kernels.frontier import mark_near_classes
+from ...kernels.sparse import inputs_of, marked_cells
+from .layers import Path
+
+BATCH = 512  # rows of each matrix product: one shape, so that a cell's bits do not depend on the others
+CELLS_AT_ONCE = 2**14
+
+
+def read_out_at(
+    path: Path, head: Tensor, state: np.ndarray, levels: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """The 1 x 1 `head` on the path's features of the windows of `levels[state]` whose corners are given."""
+    height, width = (size - path.window + 1 for size in state.shape)
+    marks = np.zeros((height, -(-width // 64)), np.uint64)
+    mark_near_classes(state, np.flatnonzero(levels).astype(np.uint8), path.window // 2, marks)
+    busy = marked_cells(marks, rows, columns)
+    # Every window of open land alone has the same effect.
+    blank = np.zeros((path.window, path.window), np.uint8)
+    effects = np.full(rows.size, _read_out(path, head, blank, levels * 0, np.zeros(1, np.int32))[0])
+    effects[busy] = _read_out(path, head, state, levels, rows[busy] * np.int32(state.shape[1]) + columns[busy])
+    return effects
+
+
+def _read_out(path: Path, head: Tensor, state: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    slots, effects = np.zeros(state.size, np.int32), np.empty(corners.size, np.float32)
+    for start in range(0, corners.size, CELLS_AT_ONCE):
+        cells = corners[start : start + CELLS_AT_ONCE]
+        count, tables = cells.size, []
+        for convolution in reversed([path.attention, *path.blocks]):
+            side = np.arange(convolution.get_parameter("weight").shape[-1], dtype=np.int32)
+            offsets = np.add.outer(side * state.shape[1], side).ravel()
+            cells, table = inputs_of(cells, offsets, slots, -(-cells.size // BATCH) * BATCH)
+            tables.append(torch.from_numpy(table))
+        values, around = torch.from_numpy(levels[state.ravel()[cells]])[:, None], tables.pop()
+        # With one layer, its mean and its maximum are the layer itself.
+        weight = path.attention.weight.sum(1, keepdim=True)
+        features = values.index_select(0, around[:, 4])
+        features *= _convolved(values, around, weight, path.attention.get_parameter("bias")).sigmoid_()
+        for block in path.blocks:
+            weight, bias = block.get_parameter("weight"), block.get_parameter("bias")
+            features = _convolved(features, tables.pop(), weight, bias).relu_()
+        effects[start : start + count] = (features * head.flatten()).sum(1)[:count].numpy()
+    return effects
+
+
+def _convolved(features: Tensor, table: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    matrix = weight.permute(2, 3, 1, 0).flatten(0, 2).contiguous()
+    result = torch.empty(len(table), len(bias))
+    source = features.flatten() if features.shape[1] == 1 else features  # gathers far faster
+    for rows, part in zip(table.view(-1, BATCH * table.shape[1]), result.split(BATCH), strict=True):
+        torch.addmm(bias, source.index_select(0, rows).view(BATCH, -1), matrix, out=part)
+    return result
