@@ -41,14 +41,14 @@ def fail_from(monkeypatch, allowed):
     count = itertools.count()
 
     def limited(write):
-        async def method(self, key, value):
+        def method(self, key, value):
             if next(count) >= allowed:
                 raise OSError(errno.ENOSPC, "No space left on device")
-            await write(self, key, value)
+            return write(self, key, value)
 
         return method
 
-    for name in ("set", "set_if_not_exists"):
+    for name in ("set", "set_sync", "set_if_not_exists"):
         monkeypatch.setattr(LocalStore, name, limited(getattr(LocalStore, name)))
 
 
@@ -217,7 +217,7 @@ def test_a_step_takes_under_four_tasks_a_block(tmp_path):
         return len(done)
 
     fitted()
-    assert 1 <= (tasks(2018) - tasks(2012)) / 6 / 32 < 4
+    assert 0 < (tasks(2018) - tasks(2012)) / 6 / 32 < 4
 
 
 def test_progress_shows_the_time_left(tmp_path, capsys):

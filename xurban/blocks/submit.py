@@ -8,6 +8,7 @@ from typing import Any
 import dask.threaded
 from dask.base import get_scheduler
 from dask.callbacks import Callback
+from dask.system import CPU_COUNT
 
 from .graph import Graph, Node
 
@@ -16,6 +17,12 @@ def active_client() -> Any:
     """The `distributed.Client` that Dask would use, or None."""
     owner = getattr(get_scheduler(), "__self__", None)
     return owner if hasattr(owner, "gather") else None
+
+
+def thread_count() -> int:
+    """How many tasks may run at once."""
+    client = active_client()
+    return max(sum(client.nthreads().values()), 1) if client else dask.config.get("num_workers", None) or CPU_COUNT
 
 
 def compute(graph: Graph, results: Iterable[Node], on_done: Callable[[], Any] | None = None) -> list[Any]:

@@ -154,7 +154,11 @@ def resolve(shortlists: list[Moves], setup: Setup, counts: np.ndarray) -> np.nda
 
 
 def _best(moves: Moves, depths: np.ndarray) -> Moves:
-    return moves.take(ranking.among_best(*moves, depths.ravel()))
+    if depths.size == 1 and 0 < depths.item() < moves.keys.size:  # NumPy partitions with vector instructions
+        moves = moves.take(np.flatnonzero(moves.keys >= np.partition(moves.keys, -depths.item())[-depths.item()]))
+    if moves.keys.size <= depths.min():
+        return moves
+    return moves.take(np.flatnonzero(ranking.among_best(*moves, depths.ravel())))
 
 
 def _joined(parts: list[Moves]) -> Moves:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ..blocks import Block, Graph, Node, compute
 from ..blocks.stash import Stash
+from ..blocks.submit import thread_count
 from ..errors import DemandError
 from . import score, select
 from .checkpoint import Checkpoint, Layers
@@ -23,6 +24,8 @@ from .rule import Setup
 
 # The guessed floor is the one that would have let this many times the demand through.
 GUESS_MARGIN = 1.5
+# A task costs the scheduler a tenth of a quick model's time for a block.
+MOST_BLOCKS_A_TASK = 8
 
 
 @dataclass(frozen=True)
@@ -113,9 +116,16 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
     shared = graph.share("pass", work)
     since = range(work.read_from * plan.steps_a_map, work.step)
     changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
-    reports = graph.map("step", _visit, {block: halos.get(block) for block in plan.land}, graph.each, shared, changes)
-    merged = graph.reduce("merge", (), _merge, list(reports.values()), shared)
+    threads = thread_count()
+    tasks = min(threads * -(-len(plan.land) // (threads * MOST_BLOCKS_A_TASK)), len(plan.land))
+    shares = (tuple((block, halos.get(block)) for block in plan.land[i::tasks]) for i in range(tasks))
+    reports: list[Node] = [graph.add("step", (i,), _visit_all, own, shared, changes) for i, own in enumerate(shares)]
+    merged = graph.reduce("merge", (), _merge, reports, shared)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
+
+
+def _visit_all(blocks: tuple[tuple[Block, Stash | None], ...], work: Pass, changes: list[np.ndarray]) -> Report:
+    return _merge([_visit(halo_cells, block, work, changes) for block, halo_cells in blocks], work)
 
 
 def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:

@@ -7,6 +7,7 @@ import os
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import fsspec
@@ -53,12 +54,22 @@ class Folder:
         # Other processes write here too, so a remembered listing would mislead.
         return zarr.storage.FsspecStore.from_url(self.url, {"use_listings_cache": False})
 
+    # Local files skip Zarr's event loop, whose two threads wait long for a turn when all cores are busy.
+
     def get(self, key: str) -> bytes | None:
-        found = sync(self.store.get(key, default_buffer_prototype()))
-        return None if found is None else found.to_bytes()
+        if "://" in self.url:
+            found = sync(self.store.get(key, default_buffer_prototype()))
+            return None if found is None else found.to_bytes()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return Path(self.url, key).read_bytes()
+        return None
 
     def put(self, key: str, data: bytes) -> None:
-        sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(data)))
+        store, buffer = self.store, default_buffer_prototype().buffer.from_bytes(data)
+        if isinstance(store, zarr.storage.LocalStore):
+            store.set_sync(key, buffer)
+        else:
+            sync(store.set(key, buffer))
 
     def create(self, key: str, data: bytes) -> None:
         """Write an object unless it exists; of several writers at once, exactly one succeeds."""
