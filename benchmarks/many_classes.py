@@ -2,7 +2,8 @@
 
 Dongguan: fitted and scored on 2001-2006 with observed demand, so in-sample; two dates allow no more.
 Wuhan 30 m: fitted on 2005-2010; 2010-2013 with Markov demand.
-Plum Island: the AUC of `logistic`'s suitability, fitted on 1985-1991, for the land built on in 1991-1999.
+Plum Island: the AUC of `logistic`'s suitability, fitted on 1985-1991, for the land built on in 1985-1991
+(which lulcc's demo scores; in-sample for us) and in 1991-1999.
 """
 
 from __future__ import annotations
@@ -39,11 +40,11 @@ def forecasts(ds: xr.Dataset, fit: tuple[int, int], start: int, end: int, demand
     return table.mean().assign(lowest_kappa=table["kappa"].min())
 
 
-def built_auc(ds: xr.Dataset, seed: int) -> float:
+def built_auc(ds: xr.Dataset, years: tuple[int, int], seed: int) -> float:
     model = ds.urban.fit("logistic", end=1991, seed=seed)
     weights = model.tables["coefficients"]["built"]
     logit = sum(weights[s.driver] * ds[s.driver].fillna(s.mean).to_numpy() / (s.high - s.low) for s in model.scales)
-    before, after = ds.landuse.sel(year=[1991, 1999]).to_numpy()
+    before, after = ds.landuse.sel(year=list(years)).to_numpy()
     could = np.isin(before, [1, 3])
     return roc_auc_score(after[could] == 2, logit[could])
 
@@ -54,4 +55,5 @@ if __name__ == "__main__":
     show(forecasts(dongguan(), (2001, 2006), 2001, 2006, "observed"), 4)
     print("Wuhan 30 m")
     show(forecasts(wuhan_30m(), (2005, 2010), 2010, 2013, "markov"), 4)
-    print("Plum Island AUC:", ", ".join(f"{built_auc(plum_island(), seed):.4f}" for seed in SEEDS), "(lulcc: 0.6447)")
+    for years in [(1985, 1991), (1991, 1999)]:
+        print(f"Plum Island, AUC {years}: {np.mean([built_auc(plum_island(), years, seed) for seed in SEEDS]):.4f}")

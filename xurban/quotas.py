@@ -189,7 +189,9 @@ class Terms:
         elif isinstance(self.demand, Series):
             changes[..., legend.positions(legend.urban)] = 0
             changes[..., legend.names.index(history.target)] = self._for_population(self.demand, ledger, census)
-        solved = flows.solve(ledger, changes, markov.power(matrices, periods[1]), self.ease)
+        # Other totals run in straight lines, and so do their flows: over a period they add up to history's.
+        rates = markov.power(matrices, periods[1]) if self.demand == "markov" else matrices * periods[1]
+        solved = flows.solve(ledger, changes, rates, self.ease)
         targets = legend.positions(history.target_codes(legend))
         groups = np.array([targets.index(own) if allowed[own].any() else -1 for own in range(len(overall))])
         if groups.max() < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -61,3 +62,12 @@ class FLUS(Classic):
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         features = area.features.stack().reshape(learned.features, -1)
         return perceptron.outputs(learned.arrays, features).reshape(-1, *area.state.shape)
+
+    def score(
+        self, learned: Learned, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """Each class's chance in the roulette among all of them, the cell's own included."""
+        scores = super().score(learned, state, static, rows, columns)
+        if len(scores) > 1:
+            scores /= np.maximum(reduce(np.add, scores), np.finfo(np.float32).tiny)
+        return scores
