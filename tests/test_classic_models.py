@@ -92,12 +92,12 @@ def test_a_class_that_attracts_is_looked_for():
 )
 def test_trees_equal_scikit_learns(estimator):
     rng = np.random.default_rng(0)
-    features = np.float32(rng.integers(0, 40, (5000, 4)) / 39)
+    features = np.float32(rng.integers(-20, 40, (5000, 4)) / 39)
     estimator.set_params(random_state=0).fit(features[:900], features[:900] @ [2, -1, 1, 0] + rng.normal(size=900) > 1)
     forest = Forest.of(estimator)
     forest.check(4)
     # Values on and beside the thresholds, where rounding would show.
-    edges = np.append(forest.nodes[:, 1].view(np.float32), 0)
+    edges = np.append(forest.thresholds, 0)
     edges = rng.choice(edges[np.isfinite(edges)], (3000, 4)).astype(np.float32)
     features = np.vstack([features, edges, np.nextafter(edges, 2), np.nextafter(edges, -1)])
     np.testing.assert_allclose(forest.probability(features.T), estimator.predict_proba(features)[:, 1], rtol=1e-14)
@@ -134,7 +134,8 @@ def test_flus_is_occurrence_times_weight_times_share():
     model = DS.urban.fit("flus", drivers=list(LAYERS), weights={"farm": 0.25})
     occurrence = network(model.arrays, scaled(model)[:, OPEN])
     shares = [weight * share(code == STATE)[OPEN] for code, weight in [(FARM, 0.25), (FOREST, 1), (URBAN, 1)]]
-    np.testing.assert_allclose(potential(model), occurrence * shares, rtol=2e-4, atol=1e-9)
+    scores = occurrence * shares
+    np.testing.assert_allclose(potential(model), scores / np.maximum(scores.sum(0), 1e-30), rtol=2e-4, atol=1e-9)
     assert ((occurrence[1] > occurrence[0]) == (STATE[OPEN] == FOREST)).mean() > 0.95  # forest is on high ground
 
 

@@ -164,7 +164,7 @@ def test_unreachable_totals_name_class_zone_and_year(many):
         DS.urban.simulate(
             many, end=2012, steps=1, zones=ZONES, demand=table, allowed={"farm": "urban", "forest": ["farm", "urban"]}
         )
-    assert set(caught.value.shortfalls["zone"]) == {13}
+    assert (13, "forest", 2012) in caught.value.shortfalls.set_index(["zone", "class", "year"]).index
     table.loc[(12, 2012), "urban"] += 5
     with pytest.raises(xurban.DemandError, match=r"must add up to the land.*In 2012 in zone 12"):
         DS.urban.simulate(many, end=2012, zones=ZONES, demand=table)

@@ -11,6 +11,7 @@ import xarray as xr
 
 from . import record
 from .blocks import Blocks
+from .blocks.submit import thread_count
 from .demand.schedule import Schedule
 from .engine.lazy import lazy_run
 from .engine.plan import Plan, Step
@@ -25,7 +26,7 @@ from .models.protocol import Model, traits_of
 from .models.rule import ModelRule
 from .quotas import Quotas, Terms
 
-SLOW_MODEL_BLOCKS = 16
+SLOW_MODEL_BLOCKS_A_THREAD = 3
 MOST_STATIC_VALUES = 2**24  # in a block
 
 
@@ -143,7 +144,7 @@ def simulate(
 def _blocks(terms: Terms, rule: ModelRule) -> Blocks:
     blocks = Blocks.like(terms.initial, rule.halo)
     if not rule.model.needs_neighbour:  # such models are slow enough to be worth more tasks
-        blocks = blocks.split(SLOW_MODEL_BLOCKS, rule.halo)
+        blocks = blocks.split(min(SLOW_MODEL_BLOCKS_A_THREAD * thread_count(), 64), rule.halo)
     layers = rule.static_layers + 2 * (len(rule.learned.classes.targets) - 1)
     while layers * np.prod(blocks.largest) > MOST_STATIC_VALUES and blocks != blocks.halved(rule.halo):
         blocks = blocks.halved(rule.halo)

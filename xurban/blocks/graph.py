@@ -117,12 +117,12 @@ class Graph:
         return self._array(name, ((1,) * len(layers), *self.blocks.chunks), dtype)
 
     def reduce(
-        self, name: str, index: tuple[int, ...], function: Callable, parts: list[Node], *args: Any
+        self, name: str, index: tuple[int, ...], function: Callable, parts: list[Node], *args: Any, fan_in: int = FAN_IN
     ) -> list[Node]:
         """Call `function(some parts, *args)` in a tree, until few enough remain for one task."""
         level = 0
-        while len(parts) > FAN_IN:
-            groups = [parts[start : start + FAN_IN] for start in range(0, len(parts), FAN_IN)]
+        while len(parts) > fan_in:
+            groups = [parts[start : start + fan_in] for start in range(0, len(parts), fan_in)]
             parts = [self.add(name, (*index, level, i), function, group, *args) for i, group in enumerate(groups)]
             level += 1
         return parts

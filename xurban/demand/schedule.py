@@ -44,7 +44,7 @@ class Schedule:
         """The years of the result's maps."""
         return [self.start + round(years) for years in self.elapsed[:: self.steps_a_map]]
 
-    def between(self, years: Sequence[int], changes: np.ndarray) -> np.ndarray:
+    def between(self, years: Sequence[int] | np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Straight lines from nothing at the start through `changes`, by year, at the start and after each step."""
         known = np.array([0, *(year - self.start for year in years)])
         values = np.concatenate([np.zeros_like(changes[:1], float), changes])

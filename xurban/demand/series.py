@@ -103,12 +103,14 @@ class Series:
             if "zone" in self.labels and self.labels["zone"].nunique() > 1:
                 raise InputError(f"{self.name} has rows for several zones. Say where they are, with zones=.")
             return np.zeros(len(self.labels), int)
-        positions = {_key(zone): i for i, zone in enumerate(known)} | {str(zone): i for i, zone in enumerate(known)}
+        positions = {str(zone): i for i, zone in enumerate(known)}
+        positions = {_key(zone): i for zone, i in positions.items()} | positions
         matches = []
         for header, cells in self.labels.items():
             if header == "zone" or str(header).startswith("other "):
                 cells = cells.replace("", None).ffill().fillna("")
-                found = {cell: positions.get(cell, positions.get(_key(cell), -1)) for cell in cells.unique()}
+                texts = cells.unique().tolist()
+                found = {cell: positions.get(cell if cell in positions else _key(cell), -1) for cell in texts}
                 found |= {cell: -2 for cell, at in found.items() if at < 0 and re.fullmatch(tables.TOTAL, cell)}
                 matches.append(
                     (sum(at >= 0 for at in found.values()), header == "zone", cells.map(found).to_numpy(int))
@@ -151,7 +153,7 @@ def _years(name: str, cells: pd.Series) -> np.ndarray:
     return cells.map(years).to_numpy(int)
 
 
-def _key(zone: object) -> str:
+def _key(zone: str) -> str:
     """Spreadsheets drop leading zeros and add decimals."""
-    text = " ".join(str(zone).casefold().split())
-    return str(int(found[1])) if (found := re.fullmatch(r"(-?\d+)(?:\.0*)?", text)) else text
+    whole, _, decimals = (text := " ".join(zone.casefold().split())).partition(".")
+    return str(int(whole)) if whole.removeprefix("-").isdecimal() and not decimals.strip("0") else text

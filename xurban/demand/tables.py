@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -92,20 +94,22 @@ class Table:
         """The net change since the start by (step and the start, zone, class); NaN for classes that it leaves out."""
         zones = zones_of(self.series, ledger, self.rows, self.cells)
         changes = np.full((schedule.steps + 1, *ledger.open.shape), np.nan)
-        cells, elapsed = ledger.cells, schedule.elapsed
+        cells = ledger.cells
         changes[:, cells.sum(1) == 0] = np.where(np.isin(range(cells.shape[1]), self.classes), 0, np.nan)
         order = np.lexsort((self.years, self.positions, zones))
         order = order[zones[order] >= 0]
-        starts = np.flatnonzero(np.diff(zones[order]) | np.diff(self.positions[order])) + 1
-        for entries in np.split(order, starts):
-            zone, own = zones[entries[0]], self.positions[entries[0]]
-            name = f"demand for {ledger.name(zone, own)}"
-            years = self.years[entries]
+        edges = [0, *(np.flatnonzero(np.diff(zones[order]) | np.diff(self.positions[order])) + 1).tolist(), order.size]
+        # Zones and classes with the same years and kinds are worked out together.
+        alike, dated = defaultdict(list), list(zip(self.years[order].tolist(), self.kinds[order].tolist(), strict=True))
+        for first, last in pairwise(edges):
+            alike[tuple(dated[first:last])].append(first)
+        for pattern, firsts in alike.items():
+            entries = order[np.add.outer(range(len(pattern)), firsts)]
+            at, years = (zones[entries[0]], self.positions[entries[0]]), self.years[entries[:, 0]]
+            name, kinds = f"demand for {ledger.name(at[0][0], at[1][0])}", {kind for _, kind in pattern}
             require_series(name, years, schedule.end)
-            net = _since_start(
-                name, years, self.cells[entries], set(self.kinds[entries]), cells[zone, own], schedule.start
-            )
-            changes[:, zone, own] = np.interp(elapsed, [0, *(years[-net.size :] - schedule.start)], [0, *net])
+            net = _since_start(name, years, self.cells[entries], kinds, cells[at], schedule.start)
+            changes[:, *at] = schedule.between(years[-len(net) :], net)
         for zone, i in np.argwhere(np.isnan(changes[0][:, self.classes]))[:1]:
             raise InputError(
                 f"demand has no number for {ledger.name(zone, self.classes[i])}, as it has for other zones."
@@ -176,8 +180,10 @@ def _meaning(
     return code, meaning.within(outer, f"demand: {header!r}")
 
 
-def _since_start(name: str, years: np.ndarray, cells: np.ndarray, kinds: set[str], now: int, start: int) -> np.ndarray:
-    """The net change at each year after the start."""
+def _since_start(
+    name: str, years: np.ndarray, cells: np.ndarray, kinds: set[str], now: np.ndarray, start: int
+) -> np.ndarray:
+    """The net change at each year after the start; `cells` is by (year, series)."""
     later = years > start
     kind = kinds.pop()
     if kinds or (kind == "gain" and years.size > 1):
@@ -188,7 +194,7 @@ def _since_start(name: str, years: np.ndarray, cells: np.ndarray, kinds: set[str
     if kind in ("period", "yearly"):
         spans = np.diff(years, prepend=start)[later]
         run = np.diff(years[later], prepend=start)
-        return np.cumsum(cells[later] * (run if kind == "yearly" else run / spans))
+        return np.cumsum(cells[later] * (run if kind == "yearly" else run / spans)[:, np.newaxis], axis=0)
     return cells[later] - now * (kind == "total")
 
 

@@ -8,12 +8,14 @@ a second pass uses the exact floor. Either way the same cells win.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from ..blocks import Block, Graph, Node, compute
+from ..blocks.graph import FAN_IN
 from ..blocks.stash import Stash
 from ..blocks.submit import thread_count
 from ..errors import DemandError
@@ -41,6 +43,11 @@ class Pass:
     static: Layers | None = None  # None after the last step, when only the map is left to write
     counts: np.ndarray | None = None
     cut: select.Cutoff | None = None
+
+    @property
+    def tops_up(self) -> bool:
+        """Each block may then list a whole step's cells, so shortlists are merged two at a time."""
+        return self.cut is not None and bool(self.cut.lacking.any())
 
 
 class Report(NamedTuple):
@@ -120,12 +127,13 @@ def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = Fal
     tasks = min(threads * -(-len(plan.land) // (threads * MOST_BLOCKS_A_TASK)), len(plan.land))
     shares = (tuple((block, halos.get(block)) for block in plan.land[i::tasks]) for i in range(tasks))
     reports: list[Node] = [graph.add("step", (i,), _visit_all, own, shared, changes) for i, own in enumerate(shares)]
-    merged = graph.reduce("merge", (), _merge, reports, shared)
+    merged = graph.reduce("merge", (), _merge, reports, shared, fan_in=2 if work.tops_up else FAN_IN)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
 
 
 def _visit_all(blocks: tuple[tuple[Block, Stash | None], ...], work: Pass, changes: list[np.ndarray]) -> Report:
-    return _merge([_visit(halo_cells, block, work, changes) for block, halo_cells in blocks], work)
+    reports = (_visit(halo_cells, block, work, changes) for block, halo_cells in blocks)
+    return reduce(lambda *pair: _merge(list(pair), work), reports) if work.tops_up else _merge(list(reports), work)
 
 
 def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:

@@ -77,6 +77,9 @@ def label_of(cell: str) -> str:
 
 def numbers(name: str, column: pd.Series) -> pd.Series:
     """A column of text as floats; empty cells become NaN."""
+    values = pd.to_numeric(column, errors="coerce").astype(float)
+    if (np.isfinite(values) | (column == "")).all():
+        return values
     text = _with_decimal_points(_plain(column))
     if len(doubtful := column[text.str.contains(",") & text.str.fullmatch(ENGLISH)]):
         raise InputError(

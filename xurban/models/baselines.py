@@ -64,9 +64,13 @@ class JE(Convolutional):
         from .nets.layers import read_out
 
         tiles = Tiles.holding(rows, columns, tuple(size - self.window + 1 for size in state.shape), self.tile)
-        cube = np.concatenate([static, LEVELS[learned.roles][state][np.newaxis]])
         with loaded(self.network, learned) as (network, device):
-            logits = tiles.run(lambda cubes: read_out(network.head, network.joint(cubes)), cube, device)
+            logits = tiles.run(
+                lambda cubes: read_out(network.head, network.joint(cubes)),
+                [static, state[np.newaxis]],
+                device,
+                LEVELS[learned.roles],
+            )
         return sigmoid(tiles.at(logits, rows, columns) + learned.arrays["head.bias"])
 
 

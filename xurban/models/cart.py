@@ -109,12 +109,12 @@ def _rules(fitted: FittedModel) -> pd.DataFrame:
     pending: list[tuple[int, dict[tuple[int, bool], str]]] = [(0, {})]
     while pending:
         node, conditions = pending.pop()
-        feature, bits, left = tree.nodes[node]
+        feature, _, left = tree.nodes[node]
         if left == node:
             rows.append((" and ".join(conditions[key] for key in sorted(conditions)) or "always", tree.values[node]))
             continue
         scale, code = meanings[feature]
-        limit = scale.low + float(bits.view(np.float32)) * (scale.high - scale.low)
+        limit = scale.low + float(tree.thresholds[node]) * (scale.high - scale.low)
         words = [f"<= {limit:.5g}", f"> {limit:.5g}"] if np.isnan(code) else [f"is not {code:g}", f"is {code:g}"]
         pending += [
             (left + side, conditions | {(feature, bool(side)): f"{scale.driver} {words[side]}"}) for side in (0, 1)

@@ -127,7 +127,7 @@ class Convolutional(ABC):
             shape = tuple(size - self.window + 1 for size in state.shape)
             # Every window of open land alone has the same effect, so one of them stands for all.
             tiles = Tiles.holding(rows, columns, shape, self.tile).sharing_blank(state, levels == 0)
-            effects = tiles.run(lambda states: read_out(head, path(states)), state[np.newaxis], device, levels)
+            effects = tiles.run(lambda states: read_out(head, path(states)), [state[np.newaxis]], device, levels)
         return tiles.at(effects, rows, columns)
 
     @property

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import expit
 
 from ..errors import InputError
-from ..kernels.trees import walk
+from ..kernels.trees import ordered, walk
 from .protocol import Arrays
 
-NEVER = np.float32(np.inf).view(np.int32)
+NEVER = np.iinfo(np.int32).max
 
 
 class Tree(NamedTuple):
@@ -65,12 +65,17 @@ class Forest(NamedTuple):
             below = threshold.astype(np.float32)
             below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
             left = np.where(leaf, np.arange(order.size), 2 * np.cumsum(~leaf) - 1) + roots[-1]
-            bits = np.where(leaf, NEVER, below.view(np.int32))
+            bits = np.where(leaf, NEVER, ordered((below + 0).view(np.int32)))
             nodes.append(np.column_stack([np.where(leaf, 0, tree.feature[order]), bits, left]))
             values.append(np.where(leaf, tree.value[order], 0))
             roots.append(roots[-1] + order.size)
         link = np.array([offset, divisor, logistic], float)
         return cls(np.concatenate(nodes).astype(np.int32), np.concatenate(values), np.int32(roots[:-1]), link)  # type: ignore[arg-type]
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """NaN at leaves."""
+        return ordered(self.nodes[:, 1].copy()).view(np.float32)
 
     def arrays(self, name: str) -> Arrays:
         return {f"{name}.{part}": array for part, array in self._asdict().items()}
@@ -85,9 +90,11 @@ class Forest(NamedTuple):
         kinds = [part.dtype.name for part in self] == ["int32", "float64", "int32", "float64"]
         if kinds and (nodes.shape, self.values.ndim, self.roots.ndim, self.link.shape) == ((count, 3), 1, 1, (3,)):
             (feature, bits, left), own = nodes.T, np.arange(count)
-            descends = np.where(left == own, bits == NEVER, (left > own) & (left < count - 1))
+            descends = np.where(left == own, bits == NEVER, left > own)
             inside = (feature >= 0) & (feature < features)
-            if descends.all() and inside.all() and ((self.roots >= 0) & (self.roots < count)).all():
+            # Every node is a root, or has one parent.
+            listed = np.concatenate([self.roots, left[left != own], left[left != own] + 1])
+            if descends.all() and inside.all() and np.array_equal(np.sort(listed), own):
                 return
         raise InputError("The model's trees are damaged: they point outside their arrays.")
 

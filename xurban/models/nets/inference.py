@@ -103,18 +103,21 @@ class Tiles:
     def run(
         self,
         function: Callable[[Tensor], Tensor],
-        layers: np.ndarray,
+        stacks: list[np.ndarray],
         device: torch.device,
         levels: np.ndarray | None = None,
     ) -> np.ndarray:
-        """`function` of each tile of the padded `layers`, as (tile, output, row, column).
+        """`function` of each tile of the padded `stacks` of layers, as (tile, output, row, column).
 
-        With `levels`, the layers are bytes, which are looked up in it on the device.
+        With `levels`, the last stack is of bytes, which are looked up in it on the device.
         """
-        reach = self.side + layers.shape[1] - self.shape[0]
-        spare = [(0, -size % self.side) for size in self.shape]
-        cells = _upload(np.pad(layers.transpose(1, 2, 0), [*spare, (0, 0)]), device)
-        squares = cells.unfold(0, reach, self.side).unfold(1, reach, self.side).permute(0, 1, 3, 4, 2)
+        reach = self.side + stacks[0].shape[1] - self.shape[0]
+        spare = [(0, 0), *((0, -size % self.side) for size in self.shape)]
+        whole = (np.pad(layers, spare) if np.any(spare) else layers for layers in stacks)
+        squares = [
+            _upload(layers, device).unfold(1, reach, self.side).unfold(2, reach, self.side).permute(1, 2, 0, 3, 4)
+            for layers in whole
+        ]
         table = None if levels is None else _upload(levels, device)
         places, count = _upload(self.places, device), self.places.shape[1]
 
@@ -123,8 +126,10 @@ class Tiles:
             for start in range(0, count, size):
                 # The last batch repeats a tile to keep its shape.
                 rows, columns = places[:, torch.arange(start, start + size, device=device).clamp_(max=count - 1)]
-                batch = squares[rows, columns].contiguous()
-                results.append(function((batch if table is None else table[batch.long()]).permute(0, 3, 1, 2)))
+                batch = [part[rows, columns] for part in squares]
+                if table is not None:
+                    batch[-1] = table[batch[-1].long()]
+                results.append(function(torch.cat(batch, 1) if len(batch) > 1 else batch[0].contiguous()))
             return torch.cat(results)[:count]
 
         size = max(BATCH_CELLS[device.type] // reach**2 // BATCH_MULTIPLE, 1) * BATCH_MULTIPLE
@@ -146,7 +151,7 @@ class Tiles:
 
     def layers(self, function: Callable[[Tensor], Tensor], layers: np.ndarray, device: torch.device) -> np.ndarray:
         """As `run`, but put together as (output, row, column); cells of other tiles are zero."""
-        results = (self if self.places.size else self._first).run(function, layers, device)[: self.places.shape[1]]
+        results = (self if self.places.size else self._first).run(function, [layers], device)[: self.places.shape[1]]
         rows, columns = self.slots.shape
         joined = np.zeros((results.shape[1], rows, self.side, columns, self.side), np.float32)
         joined[:, self.places[0], :, self.places[1], :] = results

@@ -13,8 +13,10 @@ from ...kernels.frontier import mark_near_classes
 from ...kernels.sparse import inputs_of, marked_cells
 from .layers import Path
 
-BATCH = 512  # rows of each matrix product: one shape, so that a cell's bits do not depend on the others
-CELLS_AT_ONCE = 2**14
+# Rows of each matrix product, by whether it has one input layer: one shape, so that a cell's bits do not
+# depend on the others.
+BATCH = {False: 1024, True: 4096}
+CELLS_AT_ONCE = 2**15
 
 
 def read_out_at(
@@ -25,10 +27,12 @@ def read_out_at(
     marks = np.zeros((height, -(-width // 64)), np.uint64)
     mark_near_classes(state, np.flatnonzero(levels).astype(np.uint8), path.window // 2, marks)
     busy = marked_cells(marks, rows, columns)
-    # Every window of open land alone has the same effect.
-    blank = np.zeros((path.window, path.window), np.uint8)
-    effects = np.full(rows.size, _read_out(path, head, blank, levels * 0, np.zeros(1, np.int32))[0])
-    effects[busy] = _read_out(path, head, state, levels, rows[busy] * np.int32(state.shape[1]) + columns[busy])
+    corners = rows[busy] * np.int32(state.shape[1]) + columns[busy]
+    effects = np.empty(rows.size, np.float32)
+    if busy.size < rows.size:  # every window of open land alone has the same effect
+        blank = np.zeros((path.window, path.window), np.uint8)
+        effects[:] = _read_out(path, head, blank, levels * 0, np.zeros(1, np.int32))[0]
+    effects[busy] = _read_out(path, head, state, levels, corners)
     return effects
 
 
@@ -38,9 +42,10 @@ def _read_out(path: Path, head: Tensor, state: np.ndarray, levels: np.ndarray, c
         cells = corners[start : start + CELLS_AT_ONCE]
         count, tables = cells.size, []
         for convolution in reversed([path.attention, *path.blocks]):
-            side = np.arange(convolution.get_parameter("weight").shape[-1], dtype=np.int32)
+            _, inputs, size, _ = convolution.get_parameter("weight").shape
+            side, batch = np.arange(size, dtype=np.int32), BATCH[inputs <= 2]
             offsets = np.add.outer(side * state.shape[1], side).ravel()
-            cells, table = inputs_of(cells, offsets, slots, -(-cells.size // BATCH) * BATCH)
+            cells, table = inputs_of(cells, offsets, slots, -(-cells.size // batch) * batch)
             tables.append(torch.from_numpy(table))
         values, around = torch.from_numpy(levels[state.ravel()[cells]])[:, None], tables.pop()
         # With one layer, its mean and its maximum are the layer itself.
@@ -58,6 +63,7 @@ def _convolved(features: Tensor, table: Tensor, weight: Tensor, bias: Tensor) ->
     matrix = weight.permute(2, 3, 1, 0).flatten(0, 2).contiguous()
     result = torch.empty(len(table), len(bias))
     source = features.flatten() if features.shape[1] == 1 else features  # gathers far faster
-    for rows, part in zip(table.view(-1, BATCH * table.shape[1]), result.split(BATCH), strict=True):
-        torch.addmm(bias, source.index_select(0, rows).view(BATCH, -1), matrix, out=part)
+    batch = BATCH[features.shape[1] == 1]
+    for rows, part in zip(table.view(-1, batch * table.shape[1]), result.split(batch), strict=True):
+        torch.addmm(bias, source.index_select(0, rows).view(batch, -1), matrix, out=part)
     return result
