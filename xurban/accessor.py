@@ -10,7 +10,8 @@ import xarray as xr
 
 from . import drivers
 from .check import check
-from .evaluate import evaluate
+from .comparison import compare
+from .evaluate import assess, evaluate
 from .fit import fit
 from .flicker import smooth
 from .io.geotiff import to_geotiff
@@ -55,5 +56,7 @@ class UrbanAccessor:
     demand = _method(demand)
     simulate = _method(simulate)
     evaluate = _method(evaluate)
+    assess = _method(assess)
+    compare = _method(compare)
     to_geotiff = _method(to_geotiff)
     to_zarr = _method(to_zarr)
