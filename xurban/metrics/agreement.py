@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..blocks import Node, compute
+from ..blocks import compute
+from ..errors import switch
 from ..io.legend import Classes
-from ..kernels.counting import tally
-from .maps import Coded, Maps
-
-NAMES = ["initial", "observed", "simulated"]
+from .change import open_three
+from .crosstab import Crosstab, count_cells
+from .maps import Maps
+from .scores import scores_of
 
 
 def compare(
@@ -23,7 +24,10 @@ def compare(
     urban: Classes | None = None,
     frozen: Classes | None = None,
     mask: Any = None,
-) -> pd.Series:
+    zones: Any = None,
+    changeable: bool = False,
+    baselines: bool = True,
+) -> Any:
     """Score a simulated map on the cells that are valid in all three.
 
     Parameters
@@ -37,92 +41,52 @@ def compare(
         a map of a landscape.
     mask
         True on the cells to score, or polygons.
+    zones
+        A raster of whole numbers, or `(polygons, column)`.
+    changeable
+        True scores only the cells that could change: not frozen at the start, nor, for urban gain, urban.
+    baselines
+        Whether to add the FoM, accuracy and kappa of no change, of the same change placed at random, and
+        of that placed by the neighbourhood's share: `fom_no_change`, `fom_random`, `fom_neighbourhood` and so on.
 
     Returns
     -------
-    The figure of merit with its components, and accuracy and kappas over all classes.
-    A ratio that is undefined is NaN.
+    A Series, or a DataFrame with a row for each zone: the figure of merit with its components, and
+    accuracy, disagreement and kappas over all classes. A ratio that is undefined is NaN.
 
     Examples
     --------
     >>> initial, observed, simulated = np.array([[[0, 0, 0, 1]], [[0, 1, 1, 1]], [[1, 0, 1, 1]]])
-    >>> round(float(compare(initial, observed, simulated, urban=1)["fom"]), 3)
-    0.333
+    >>> compare(initial, observed, simulated, urban=1)[["fom", "fom_random"]].round(3).tolist()
+    [0.333, 0.5]
     """
-    maps = Maps.open(dict(zip(NAMES, (initial, observed, simulated), strict=True)), urban, frozen, mask)
-    return scores_of(compute(maps.graph, [crosstab(maps)])[0], maps.urban, maps.frozen)
-
-
-def crosstab(maps: Maps) -> Node:
-    """A task that gives the cells of each combination of classes, as a DataFrame."""
-    tables = maps.graph.map("crosstab", _rows, *(maps.layers[name] for name in NAMES), maps.mask)
-    return maps.graph.add("crosstab-total", (), _table, list(tables.values()))
-
-
-def scores_of(table: pd.DataFrame, urban: tuple[int, ...], frozen: tuple[int, ...]) -> pd.Series:
-    initial, observed, simulated, cells = (table[name].to_numpy() for name in [*NAMES, "cells"])
-    if urban:
-        could = ~np.isin(initial, urban + frozen)
-        did, said = could & np.isin(observed, urban), could & np.isin(simulated, urban)
-        right = did & said
-    else:
-        did, said = observed != initial, simulated != initial
-        right = did & (observed == simulated)
-    hits, changed, predicted = cells[right].sum(), cells[did].sum(), cells[said].sum()
-    agreement = _ratio(cells[observed == simulated].sum(), cells.sum())
-    overall_chance, _ = _expected(table.assign(initial=0))
-    chance, most = _expected(table)
-    return pd.Series(
-        {
-            "fom": _ratio(hits, cells[did | said].sum()),
-            "hits": hits,
-            "wrong_hits": cells[did & said & ~right].sum(),
-            "misses": cells[did & ~said].sum(),
-            "false_alarms": cells[said & ~did].sum(),
-            "null_successes": cells[~did & ~said].sum(),
-            "producers_accuracy": _ratio(hits, changed),
-            "users_accuracy": _ratio(hits, predicted),
-            "overall_accuracy": agreement,
-            "kappa": _ratio(agreement - overall_chance, 1 - overall_chance),
-            "kappa_simulation": _ratio(agreement - chance, 1 - chance),
-            "kappa_transition": _ratio(most - chance, 1 - chance),
-            "kappa_transloc": _ratio(agreement - chance, most - chance),
-        },
-        dtype=float,
+    changeable, baselines = switch("changeable", changeable), switch("baselines", baselines)
+    maps, change = open_three((initial, observed, simulated), urban, frozen, mask)
+    maps = maps.with_zones(zones)
+    (counts,) = compute(maps.graph, [count_cells(maps, "simulated", change if baselines else None)])
+    return maps.tabulated(
+        scores_of(counts.changeable(change) if changeable else counts, change, baselines), counts.zones
     )
 
 
-def _expected(table: pd.DataFrame) -> tuple[float, float]:
-    """The agreement by chance, and the highest possible, given what each initial class became."""
-    observed, simulated = (
-        table.groupby(["initial", name])["cells"].sum().rename_axis(["initial", "final"]) for name in NAMES[1:]
-    )
-    both = pd.concat([observed, simulated], axis=1).fillna(0).astype(float)
-    sizes = both.iloc[:, 0].groupby("initial").transform("sum")
-    total = table["cells"].sum()
-    return _ratio((both.prod(axis=1) / sizes).sum(), total), _ratio(both.min(axis=1).sum(), total)
+def confusion(observed: Any, simulated: Any, *, mask: Any = None) -> pd.DataFrame:
+    """Cells by observed class (rows) and simulated class (columns), with names if `observed` is a landscape's map.
+
+    Given an earlier and a later map, it is their matrix of transitions.
+
+    Examples
+    --------
+    >>> confusion(np.array([[1, 1, 2]]), np.array([[1, 2, 2]])).to_numpy().tolist()
+    [[1, 1], [0, 1]]
+    """
+    maps = Maps.open({"observed": observed, "simulated": simulated}, None, None, mask)
+    (counts,) = compute(maps.graph, [count_cells(maps, "simulated", None, initial="observed")])
+    return confusion_of(counts.table, maps.names)
 
 
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if abs(whole) > 1e-14 else np.nan
-
-
-def _rows(initial: Coded, observed: Coded, simulated: Coded, mask: np.ndarray | None) -> np.ndarray:
-    """A block's (initial, observed, simulated, cells)."""
-    maps = initial, observed, simulated
-    states = [coded.state.ravel() if mask is None else coded.state[mask] for coded in maps]
-    by_byte = np.array([np.arange(256), *np.zeros((2, 256), np.int64)])
-    present = [np.flatnonzero(tally(state, state, state, by_byte, 256)) for state in states]
-    shape = [found.size for found in present]
-    offsets = np.zeros((3, 256), np.int64)
-    for axis, found in enumerate(present):
-        offsets[axis, found] = np.arange(found.size) * np.prod(shape[axis + 1 :], dtype=int)
-    counts = tally(states[0], states[1], states[2], offsets, int(np.prod(shape))).reshape(shape)
-    where = np.nonzero(counts)
-    codes = [coded.codes[found[axis]] for coded, found, axis in zip(maps, present, where, strict=True)]
-    return np.column_stack([*codes, counts[where]])
-
-
-def _table(rows: list[np.ndarray]) -> pd.DataFrame:
-    table = pd.DataFrame(np.concatenate(rows), columns=[*NAMES, "cells"]).dropna().astype(np.int64)
-    return table.groupby(NAMES, as_index=False).sum()
+def confusion_of(table: Crosstab, names: dict[int, str]) -> pd.DataFrame:
+    codes = np.unique(np.concatenate([table.observed, table.simulated, np.array(list(names), np.int64)]))
+    cells = np.zeros((codes.size, codes.size), np.int64)
+    np.add.at(cells, (np.searchsorted(codes, table.observed), np.searchsorted(codes, table.simulated)), table.cells)
+    labels = [names.get(code, code) for code in codes.tolist()]
+    return pd.DataFrame(cells, pd.Index(labels, name="observed"), pd.Index(labels, name="simulated"))

@@ -1,0 +1,59 @@
+"""The tables that judge a run, and how they are shown."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+HEADINGS = {
+    "scores": "The run beside three baselines",
+    "confusion": "Cells by observed and simulated class",
+    "by_resolution": "The figure of merit in coarser cells",
+    "pattern": "Growth and form",
+    "zones": "By zone",
+}
+ZONE_COLUMNS = ["fom", "fom_random", "fom_neighbourhood", "observed_change", "predicted_change", "mei", "mei_observed"]
+MOST_ROWS = 60
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assessment:
+    """What `ds.urban.assess` returns. `zones` has all the columns of `evaluate`, or is None."""
+
+    title: str
+    caveats: list[str]
+    scores: pd.DataFrame
+    confusion: pd.DataFrame
+    by_resolution: pd.DataFrame
+    pattern: pd.DataFrame
+    zones: pd.DataFrame | None
+
+    def __repr__(self) -> str:
+        notes = [textwrap.fill(sentence, 100, initial_indent="! ", subsequent_indent="  ") for sentence in self.caveats]
+        with pd.option_context("display.unicode.east_asian_width", True):
+            tables = [f"{heading}\n{table.to_string(max_rows=MOST_ROWS)}" for heading, table in self._shown().items()]
+        return "\n\n".join(["\n".join([self.title, *notes]), *tables])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{escape(sentence)}</li>" for sentence in self.caveats)
+        tables = (f"<h4>{heading}</h4>{table.to_html(max_rows=MOST_ROWS)}" for heading, table in self._shown().items())
+        return f"<div><h3>{escape(self.title)}</h3><ul>{notes}</ul>{''.join(tables)}</div>"
+
+    def _shown(self) -> dict[str, pd.DataFrame]:
+        tables = vars(self) | {"zones": None if self.zones is None else self.zones[ZONE_COLUMNS]}
+        return {
+            f"{heading} (.{name})": tables[name].map(_figure)
+            for name, heading in HEADINGS.items()
+            if tables[name] is not None
+        }
+
+
+def _figure(value: float) -> str:
+    if np.isnan(value):
+        return "-"
+    value = round(value, 9) + 0  # so that rounding errors do not show as -0.000
+    return f"{value:,.0f}" if value == round(value) or abs(value) >= 1000 else f"{value:.3f}"
