@@ -63,7 +63,8 @@ def _rows(
     """A block's lines of zone, initial, observed, simulated, neighbour, level and cells."""
     layers = {"initial": initial.state, "observed": observed.state, "simulated": simulated.state}
     if change is not None:
-        layers |= {"initial": inner(initial.state, HALO), **_neighbours(initial, change)}
+        own = initial._replace(state=inner(initial.state, HALO).copy())
+        layers |= {"initial": own.state, **_neighbours(own, initial, change)}
     if mask is not None:
         layers["inside"] = mask.view(np.uint8)
     values, places, cells = combinations(list(layers.values()), zones)
@@ -78,8 +79,7 @@ def _rows(
     return np.array([*lines, neighbour, level, cells])[:, kept]
 
 
-def _neighbours(padded: Coded, change: Change) -> dict[str, np.ndarray]:
-    own = padded._replace(state=inner(padded.state, HALO))
+def _neighbours(own: Coded, padded: Coded, change: Change) -> dict[str, np.ndarray]:
     if change.urban:
         return {"level": _window_sums(padded.among(change.urban)) * change.possible(own)}
     (present,), _, _ = combinations([padded.state], None)

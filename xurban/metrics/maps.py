@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import ior
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,11 +38,8 @@ class Coded(NamedTuple):
         return self.state != self.empty
 
     def among(self, codes: Iterable[float]) -> np.ndarray:
-        found = np.zeros(self.state.shape, bool)
-        for byte in (byte for code in codes for byte in np.flatnonzero(self.codes == code).tolist()):
-            if byte != self.empty:
-                found |= self.state == byte
-        return found
+        wanted = {byte for code in codes for byte in np.flatnonzero(self.codes == code).tolist()} - {self.empty}
+        return reduce(ior, (self.state == byte for byte in wanted)) if wanted else np.zeros(self.state.shape, bool)
 
     def differs(self, other: Coded) -> np.ndarray:
         if np.array_equal(self.codes, other.codes):
@@ -180,7 +178,7 @@ def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple
 def _coded(name: str, nodata: float | None, values: np.ndarray) -> Coded:
     codes = np.arange(256)
     if values.dtype.itemsize == 1:
-        state = values.view(np.uint8)
+        state = np.ascontiguousarray(values).view(np.uint8)  # NumPy compares strided bytes several times slower
         codes = codes.astype(np.int8).astype(np.int64) if values.dtype == np.int8 else codes
         declared = np.flatnonzero(codes == nodata).tolist()
         empty = declared[0] if declared else next((byte for byte in range(255, -1, -1) if byte not in state), None)
