@@ -189,7 +189,8 @@ def _intervals(
     scores = [scores_of(counts, change, False) for counts in by_square]
     hits = np.array([score["hits"] for score in scores])
     changed = np.array([score["cells"] - score["null_successes"] for score in scores])
-    drawn, columns = resampled_foms(hits, changed, resamples, seed), {}
+    drawn = resampled_foms(hits, changed, resamples, seed)
+    columns: dict[str, Any] = {}
     figures = {"fom": (foms, drawn), "difference": (foms - foms[reference], drawn - drawn[:, [reference]])}
     for key, (value, draws) in figures.items():
         low, high = pd.DataFrame(draws).quantile([(1 - confidence) / 2, (1 + confidence) / 2]).to_numpy()

@@ -128,7 +128,7 @@ def assess(
     maps, shared, zoned = trial.maps, trial.maps.where_all_valid(), trial.maps.with_zones(zones, ds)
     tasks = [coarser_scores(maps, trial.change, factors), *(find_mosaic(shared, name) for name in FINAL)]
     tasks += _tasks(maps, trial.change) + ([] if zones is None else _tasks(zoned, trial.change))
-    results = [
+    results: list[Any] = [
         result.changeable(trial.change) if changeable and isinstance(result, Counts) else result
         for result in compute(maps.graph, tasks)
     ]

@@ -54,7 +54,7 @@ def find_patches(graph: Graph, name: str, masks: dict[Block, Node]) -> TaskRef:
 
 def labelled(state: np.ndarray, background: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`label_runs` of a block of bytes or booleans."""
-    return label_runs(np.require(state, requirements="CW").view(np.uint8), background)
+    return label_runs(np.require(state, requirements=["C", "W"]).view(np.uint8), background)
 
 
 def numbered(mask: np.ndarray, block: Block, patches: Patches) -> np.ndarray:

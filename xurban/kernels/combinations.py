@@ -56,7 +56,7 @@ def count_combinations(layers: np.ndarray, zones: np.ndarray, bits: int) -> tupl
 def combinations(layers: list[np.ndarray], zones: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of each combination that occurs: its byte in each layer, its zone, and its cells."""
     stacked = np.array(layers, np.uint8).reshape(len(layers), -1)
-    flat = np.empty(0, np.int32) if zones is None else np.require(zones, np.int32, "CW").ravel()
+    flat = np.empty(0, np.int32) if zones is None else np.require(zones, np.int32, ["C", "W"]).ravel()
     bits, complete = 10, False
     while not complete:
         bits += 3

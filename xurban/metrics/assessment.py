@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ class Assessment:
         return f"<div><h3>{escape(self.title)}</h3><ul>{notes}</ul>{''.join(tables)}</div>"
 
     def _shown(self) -> dict[str, pd.DataFrame]:
-        tables = vars(self) | {"zones": None if self.zones is None else self.zones[ZONE_COLUMNS]}
+        tables: dict[str, Any] = vars(self) | {"zones": None if self.zones is None else self.zones[ZONE_COLUMNS]}
         return {
             f"{heading} (.{name})": tables[name].map(_figure)
             for name, heading in HEADINGS.items()

@@ -11,11 +11,10 @@ import numpy as np
 
 from ..blocks import Block, Node, compute
 from ..blocks.patches import Patches, by_cell
-from ..blocks.stash import Stash, stash, unstash
+from ..blocks.stash import unstash
 from ..errors import InputError, number
 from ..io.legend import Classes
 from ..io.zones import OUTSIDE, require_few
-from ..kernels.combinations import combinations
 from ..kernels.patches import NEW, UNKNOWN
 from .expansion import TYPES, Grown, Growth, open_growth, types_of
 from .grouping import merged, ratio, summed
@@ -75,8 +74,9 @@ def pattern_of(maps: Maps, name: str, growth: Growth) -> Node:
     graph, parts = maps.graph, None
     if maps.zones is not None:
         name = f"{name}-zoned"
-        held = graph.map("hold-zones", stash, maps.zones)
-        parts = list(graph.map(f"cells-{name}", _by_zone, growth.blocks, held, graph.each, growth.patches).values())
+        parts = list(
+            graph.map(f"cells-{name}", _by_zone, growth.blocks, maps.zones, graph.each, growth.patches).values()
+        )
     return graph.add(f"pattern-{name}", (), _pattern, growth.patches, growth.lei, parts)
 
 
@@ -108,11 +108,12 @@ def _rings(block: Block, centre: tuple[float, float], metres: tuple[float, float
     return np.searchsorted(squares, down[:, np.newaxis] + across, "right").astype(np.int32)
 
 
-def _by_zone(grown: Grown, held: Stash, block: Block, patches: Patches) -> np.ndarray:
+def _by_zone(grown: Grown, zones: np.ndarray, block: Block, patches: Patches) -> np.ndarray:
     """Lines of patch, zone and cells. Patch 0 lists every zone that has land."""
-    kinds, zones = unstash(grown.kinds), unstash(held)
-    (valid,), present, _ = combinations([kinds != UNKNOWN], zones)
-    land = present[valid > 0]
+    kinds = unstash(grown.kinds)
+    firsts = kinds != UNKNOWN  # of each stretch of land in one zone
+    firsts[:, 1:] &= (zones[:, 1:] != zones[:, :-1]) | ~firsts[:, :-1]
+    land = np.unique(zones[firsts])
     require_few(land.size)
     new = summed([by_cell(grown.runs, patches.numbers[block]), zones[kinds == NEW]])
     return np.hstack([new, [0 * land, land, 0 * land]])

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from ..blocks import Block, Blocks, Graph, Node, Window, nested
+from ..blocks.stash import stash, unstash
 from ..errors import InputError
 from ..io import align
 from ..io.grid import GRID_MAPPING, Grid
@@ -23,6 +24,7 @@ from ..io.zones import open_zones
 
 NODATA = 255
 LARGEST_WHOLE = 2**53
+MOST_PLAIN_BLOCKS = 16
 Parts = dict[Block, Node]
 
 
@@ -90,7 +92,7 @@ class Maps:
         identity = [(source.name, source.identity, source.nodata) for source in sources.values()], inside, roles, halo
         graph = Graph(blocks, *(identity if lazy else ()))
         values = {
-            name: graph.keep(f"map-{name}", {block: source.read(graph, block.window) for block in blocks})
+            name: _held(graph, f"map-{name}", {block: source.read(graph, block.window) for block in blocks})
             for name, source in sources.items()
         }
         masks = None if inside is None else graph.read("mask", inside)
@@ -120,14 +122,13 @@ class Maps:
         if zones is None:
             return self
         zoning = open_zones(zones, self.frame, ds)
-        return replace(self, zones=self.graph.read("zones", zoning.layer), zone_label=zoning.label)
+        parts = _held(self.graph, "zones", self.graph.read("zones", zoning.layer))
+        return replace(self, zones=parts, zone_label=zoning.label)
 
     def where_all_valid(self) -> Maps:
         """Masked to the cells that every map has."""
-        masks = self.graph.map(
-            "valid", known, self.mask or dict.fromkeys(self.graph.blocks), *map(self.coded, self.values)
-        )
-        return replace(self, mask=masks)
+        masks = self.graph.parts(known, self.mask or dict.fromkeys(self.graph.blocks), *map(self.coded, self.values))
+        return replace(self, mask=_held(self.graph, "valid", masks))
 
     def tabulated(self, columns: dict[str, Any], zones: np.ndarray) -> Any:
         """Values by zone as a DataFrame, or as a Series if there are no zones."""
@@ -158,6 +159,13 @@ def on_grid(source: Source, first: Source) -> Source:
     if located.grid.window_in(first.grid) != first.grid.window:
         raise InputError(f"{source.name} is not on the grid of {first.name}. Align them with open_landscape.")
     return located
+
+
+def _held(graph: Graph, name: str, parts: Parts) -> Parts:
+    """Blocks that several tasks use. Those of a large grid wait and travel compressed."""
+    if len(parts) <= MOST_PLAIN_BLOCKS:
+        return graph.keep(name, parts)
+    return graph.parts(unstash, graph.map(name, stash, parts))
 
 
 def _snapshot(raster: Any) -> Any:

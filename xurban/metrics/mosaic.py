@@ -56,7 +56,7 @@ def patches(landuse: Any, *, mask: Any = None, cell_size: CellSize = None) -> pd
     rows, columns = np.divmod(found[FIRST], maps.grid.shape[1])
     positions, codes = pd.factorize(found[KIND], sort=True)
     classes = pd.Categorical.from_codes(positions, pd.Index([maps.names.get(code, code) for code in codes.tolist()]))
-    measured = measure(*found[FORM[1:]], metres)
+    measured = measure(found[CELLS], found[ROW_RUNS], found[COLUMN_RUNS], metres)
     return pd.DataFrame({"class": classes, "cells": found[CELLS], **measured, "row": rows, "column": columns})
 
 

@@ -91,7 +91,8 @@ def roc(
         thresholds = np.unique([-np.inf, *lowest[picked], *np.nextafter(highest[picked], np.inf), np.inf])[::-1]
     shared = graph.share("bounds", (lowest, highest, levels.counts, thresholds))
     counted = compute(graph, graph.map("ranked", _ranked, *cells, change, shared).values())
-    wins, ties, unranked, rejections = (sum(part) for part in zip(*counted, strict=True))
+    *totals, below = zip(*counted, strict=True)
+    (wins, ties, unranked), rejections = map(sum, totals), np.sum(below, 0)
     misses = gained[np.searchsorted(lowest, thresholds)]
     curve = pd.DataFrame(
         {
