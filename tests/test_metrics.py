@@ -157,6 +157,14 @@ def test_each_zone_scores_as_its_mask_does_for_any_chunking(shape, chunks, urban
         pd.testing.assert_series_equal(table.loc[zone], alone, check_names=False)
 
 
+def test_a_landscapes_map_keeps_its_frozen_classes_as_floats():
+    maps = landscape().landuse.compute()
+    maps[1, -5:] = maps[2, -9:] = URBAN
+    floats = compare(*maps.where(maps != NODATA), urban="urban")
+    assert floats.equals(compare(*maps, urban=URBAN, frozen=WATER))
+    assert floats["hits"] < compare(*maps, urban=URBAN, frozen=[])["hits"]
+
+
 def test_more_combinations_than_the_first_table_holds():
     maps = three_maps((90, 90))
     table = compare(*chunked(maps, (90, 90)), zones=np.arange(8100).reshape(90, 90))

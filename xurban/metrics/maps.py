@@ -84,7 +84,7 @@ class Maps:
         blocks = Blocks.like(opened[0].identity if hasattr(opened[0].identity, "chunks") else grid, halo)
         inside = None if mask is None else Frame(grid, blocks).flags("mask", mask)
         legend = None
-        if isinstance(first, xr.DataArray) and "class_names" in first.attrs and first.dtype.kind in "iu":
+        if isinstance(first, xr.DataArray) and "class_names" in first.attrs:
             legend = Legend.from_attrs(first.attrs, first.dtype)
         if frozen is None:
             frozen = legend.frozen if legend else ()
