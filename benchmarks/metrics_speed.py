@@ -1,6 +1,7 @@
 """Scores and pattern metrics against the usual libraries (needs pylandstats).
 
-memory    in-memory maps of --side cells; the results must agree. The dilation loop does a share of the patches.
+wuhan     2010-2020, in memory; the results must agree. The loop on the whole map does 20 patches, scaled up.
+memory    the same on generated maps of --side cells
 small     `evaluate` as a calibration calls it
 province  16,384 x 16,384 from Zarr on two workers of 2 GB
 """
@@ -16,7 +17,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from cluster import FOLDER, FULL_SIDE, stored_province, worker_peak, workers
-from generated import OPEN, OUTSIDE, URBAN, WATER, province
+from generated import CLASSES, OPEN, OUTSIDE, URBAN, WATER, province
 from scipy import ndimage
 from sklearn.metrics import cohen_kappa_score, confusion_matrix, roc_auc_score
 from timing import announce, race, show, timed
@@ -55,10 +56,10 @@ def scikit_auc(probability: np.ndarray, initial: np.ndarray, observed: np.ndarra
     return roc_auc_score(observed[could] == URBAN, probability[could])
 
 
-def pylandstats(landuse: np.ndarray) -> np.ndarray:
+def pylandstats(landuse: np.ndarray, metres: float) -> np.ndarray:
     import pylandstats as pls
 
-    landscape = pls.Landscape(landuse, res=(30, 30), nodata=OUTSIDE)
+    landscape = pls.Landscape(landuse, res=(metres, metres), nodata=OUTSIDE)
     landscape.compute_class_metrics_df(metrics=list(BY_CLASS.values()))
     return landscape.compute_landscape_metrics_df(metrics=list(BY_LANDSCAPE.values())).to_numpy()[0]
 
@@ -75,8 +76,15 @@ def dilation_loop(before: np.ndarray, after: np.ndarray, boxed: bool, most: int 
     return np.array(lei)
 
 
-def in_memory(side: int) -> None:
-    ds = province(side).persist()
+def wuhan() -> xr.Dataset:
+    """With the codes of the generated province."""
+    maps = xurban.tutorial.open_dataset("wuhan").landuse.sel(year=[2010, 2020])
+    codes = {0: OPEN, 125: WATER, 250: URBAN}
+    return xurban.open_landscape(maps, classes=CLASSES, urban=URBAN, frozen=WATER, nodata=OUTSIDE, reclassify=codes)
+
+
+def in_memory(ds: xr.Dataset) -> None:
+    ds = ds.persist()
     maps = ds.landuse[0].compute(), ds.landuse[1].compute(), forecast(ds).landuse[-1].compute()
     initial, observed, simulated = (layer.to_numpy() for layer in maps)
     ranking = ndimage.gaussian_filter(np.float32(initial == URBAN), 8)
@@ -91,7 +99,7 @@ def in_memory(side: int) -> None:
         ),
         "landscape_metrics": (
             lambda: metrics.landscape_metrics(maps[1]).loc["landscape", list(BY_LANDSCAPE)],
-            partial(pylandstats, observed),
+            partial(pylandstats, observed, ds.rio.resolution()[0]),
         ),
         "expansion, boxes": (
             lambda: metrics.expansion(*maps[:2], urban=URBAN, frozen=WATER)["lei"],
@@ -111,7 +119,7 @@ def in_memory(side: int) -> None:
     fixed, some = (timed(partial(dilation_loop, initial, observed, False, most))[0] for most in (0, DILATED_PATCHES))
     whole = fixed + (some - fixed) * patches / DILATED_PATCHES
     seconds["expansion, whole map"] = [times["expansion, boxes"], whole]
-    print(f"{side:,} x {side:,} cells, {patches:,} new patches; seconds")
+    print(f"{initial.shape} cells, {patches:,} new patches; seconds")
     show(pd.DataFrame(seconds, ["xurban", "other"]).T.eval("ratio = other / xurban"))
 
 
@@ -163,12 +171,13 @@ def at_scale(side: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["memory", "small", "province"])
+    parser.add_argument("parts", nargs="*", default=["wuhan", "memory", "small", "province"])
     parser.add_argument("--side", type=int, help="by default 4,096 in memory and 16,384 for the province")
     arguments = parser.parse_args()
     announce(__doc__)
     parts = {
-        "memory": partial(in_memory, arguments.side or 4096),
+        "wuhan": lambda: in_memory(wuhan()),
+        "memory": lambda: in_memory(province(arguments.side or 4096)),
         "small": small,
         "province": partial(at_scale, arguments.side or FULL_SIDE),
     }

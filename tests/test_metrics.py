@@ -159,7 +159,7 @@ def test_each_zone_scores_as_its_mask_does_for_any_chunking(shape, chunks, urban
 
 def test_a_landscapes_map_keeps_its_frozen_classes_as_floats():
     maps = landscape().landuse.compute()
-    maps[1, -5:] = maps[2, -9:] = URBAN
+    maps[1:] = maps[1:].where(maps[0] != WATER, URBAN)
     floats = compare(*maps.where(maps != NODATA), urban="urban")
     assert floats.equals(compare(*maps, urban=URBAN, frozen=WATER))
     assert floats["hits"] < compare(*maps, urban=URBAN, frozen=[])["hits"]
