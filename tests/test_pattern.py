@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rioxarray
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from landscapes import CORNER, DATA, FARM, NODATA, URBAN, chunkings, landscape, raster, real_data, shapes
 from scipy import ndimage
@@ -18,6 +18,7 @@ VAUD = "vaud_g100_clc00_V18_5"
 
 
 @given(shapes, chunkings, st.sampled_from([1, 2, 3, 20]), st.sampled_from([0.05, 0.45]))
+@example((70, 70), (16, 16), 2, 0.3)  # enough blocks to be held compressed
 def test_expansion_equals_a_dilation_of_each_patch(shape, chunks, buffer, growth):
     rng = np.random.default_rng(0)
     before = rng.choice(np.uint8([FARM, URBAN, NODATA]), shape, p=[0.85, 0.1, 0.05])
