@@ -12,11 +12,14 @@ from . import drivers
 from .check import check
 from .comparison import compare
 from .evaluate import assess, evaluate
+from .explain import explain
 from .fit import fit
 from .flicker import smooth
 from .io.geotiff import to_geotiff
 from .io.open import configure
 from .io.store import to_zarr
+from .plot import Plots
+from .potential import potential
 from .simulate import simulate
 from .tabulate import demand, transitions
 
@@ -52,6 +55,8 @@ class UrbanAccessor:
     check = _method(check)
     smooth = _method(smooth)
     fit = _method(fit)
+    potential = _method(potential)
+    explain = _method(explain)
     transitions = _method(transitions)
     demand = _method(demand)
     simulate = _method(simulate)
@@ -60,3 +65,8 @@ class UrbanAccessor:
     compare = _method(compare)
     to_geotiff = _method(to_geotiff)
     to_zarr = _method(to_zarr)
+
+    @property
+    def plot(self) -> Plots:
+        """Figures: `ds.urban.plot.landuse()` and so on."""
+        return Plots(self._ds)
