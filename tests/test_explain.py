@@ -133,6 +133,13 @@ def test_a_users_additive_model_has_its_terms_as_shap_values():
     np.testing.assert_allclose(np.diff(curve["potential"]), np.diff(curve["value"]), atol=1e-5)
 
 
+def test_without_drivers_the_neighbours_explain_it_all():
+    explained = landscape().urban.explain(landscape().urban.fit("logistic", drivers=[]), samples=40)
+    found, line = explained.shap(6), explained.response()
+    slope = line["potential"].iloc[-1] / line["value"].iloc[-1]
+    np.testing.assert_allclose(found.base + found.values[NEIGHBOURS], slope * found.data[NEIGHBOURS], atol=1e-6)
+
+
 def test_a_group_is_shuffled_as_one():
     ds, model = landscape(), fitted()
     everything = ds.urban.explain(model, groups={"all": ["height", "access", NEIGHBOURS]}).importance(20)

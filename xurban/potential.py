@@ -65,7 +65,7 @@ def potential(
     graph = Graph(blocks, "potential", setup.identity, legend, [initial, *drivers.values()])
     shared, state = graph.share("setup", setup), graph.keep("state", plan.first_state(graph))
     scored = graph.map("score", block_potential, graph.each, shared, plan.static(graph, 0, shared, state), state)
-    attrs = {"long_name": "transition potential", "model": model.name, "year": year}
+    attrs = {"long_name": "transition potential", "model": model.name, "fit_end": model.history.end, "year": year}
     if model.change == "urban":
         return located("potential", graph.array("potential", graph.parts(getitem, scored, 0), np.float32), grid, attrs)
     # A class may be frozen here that was not where the model was fitted.

@@ -16,9 +16,11 @@ from ..errors import InputError, one_of, whole
 from ..fit import DEVICES, LARGEST_SEED
 from ..io import landscape
 from ..io.grid import Grid
+from ..models.convolutional import Convolutional
 from ..models.display import summary_html
 from ..models.fitted import FittedModel
 from ..models.rule import ModelRule
+from ..models.seaf import SEAF
 from ..potential import plain_setup, rule_inputs
 from .attention import attention_maps, cell_at
 from .effects import Groups, grouped, listed, permutation_importance, response_curve
@@ -194,15 +196,14 @@ class Explanation:
 
     @property
     def _facts(self) -> dict[str, str]:
-        history = self.model.history
-        seen = self.start < history.end and (self.end or self.start) > history.start
         methods = ["importance", "response", "shap"] * (self.end is not None)
-        methods += ["attention"] * hasattr(self.model.model, "network")
-        methods += ["fusion_weights", "fusion_by_zone"] * hasattr(self.model.model, "fusion_weights")
+        methods += ["attention"] * isinstance(self.model.model, Convolutional)
+        methods += ["fusion_weights", "fusion_by_zone"] * isinstance(self.model.model, SEAF)
         period = f"{self.start}-{self.end}" if self.end else str(self.start)
         return {
             "Gain of": self.to,
-            "Period": period + " (in-sample: the model was fitted on these years)" * seen,
+            "Period": period
+            + " (in-sample: the model was fitted on later maps)" * (self.start < self.model.history.end),
             "Groups": ", ".join(self.groups),
             "Methods": ", ".join(f"{method}()" for method in methods) or "none, as no map follows start",
         }

@@ -1,0 +1,69 @@
+"""Figures. Each is a function here, and a method of `ds.urban.plot`; matplotlib loads with the first one."""
+
+from __future__ import annotations
+
+from types import MethodType
+
+import xarray as xr
+
+from .animation import animate
+from .changes import errors, expansion, lei, pattern
+from .curves import areas, roc, toc
+from .explanations import attention, fusion_weights, importance, response, shap
+from .maps import growth, landuse, layer, potential
+from .web import interactive
+
+__all__ = [
+    "Plots",
+    "animate",
+    "areas",
+    "attention",
+    "errors",
+    "expansion",
+    "fusion_weights",
+    "growth",
+    "importance",
+    "interactive",
+    "landuse",
+    "layer",
+    "lei",
+    "pattern",
+    "potential",
+    "response",
+    "roc",
+    "shap",
+    "toc",
+]
+
+
+class Plots:
+    """The figures of one landscape or run. Those that draw take `ax=`, and return the axes.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ds = xurban.tutorial.open_dataset("synthetic", size=100)
+    >>> ds.urban.plot.landuse(2010, ax=Figure().subplots()).get_title("left")
+    'Land use, 2010'
+    """
+
+    def __init__(self, ds: xr.Dataset) -> None:
+        self.landuse = MethodType(landuse, ds)
+        self.growth = MethodType(growth, ds)
+        self.layer = MethodType(layer, ds)
+        self.potential = MethodType(potential, ds)
+        self.errors = MethodType(errors, ds)
+        self.expansion = MethodType(expansion, ds)
+        self.lei = MethodType(lei, ds)
+        self.pattern = MethodType(pattern, ds)
+        self.areas = MethodType(areas, ds)
+        self.roc = MethodType(roc, ds)
+        self.toc = MethodType(toc, ds)
+        self.animate = MethodType(animate, ds)
+        self.interactive = MethodType(interactive, ds)
+        # An explanation knows its landscape.
+        self.importance, self.response, self.shap = importance, response, shap
+        self.attention, self.fusion_weights = attention, fusion_weights
+
+    def __repr__(self) -> str:
+        return f"Figures: {', '.join(f'{name}()' for name in vars(self))}"
