@@ -202,8 +202,7 @@ class Explanation:
         period = f"{self.start}-{self.end}" if self.end else str(self.start)
         return {
             "Gain of": self.to,
-            "Period": period
-            + " (in-sample: the model was fitted on later maps)" * (self.start < self.model.history.end),
+            "Period": period + " (in-sample: fitted on later maps)" * (self.start < self.model.history.end),
             "Groups": ", ".join(self.groups),
             "Methods": ", ".join(f"{method}()" for method in methods) or "none, as no map follows start",
         }
