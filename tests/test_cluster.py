@@ -99,7 +99,7 @@ def test_the_example_job_runs_on_a_cluster_through_s3_and_extends(cluster, bucke
         subprocess.run(
             [sys.executable, *job, "--model", "logistic", "--scheduler", cluster[0]], cwd=tmp_path, check=True
         )
-    expected = ds.urban.simulate(end=2013)
+    expected = ds.urban.simulate("logistic", end=2013)
     xr.testing.assert_identical(xurban.open_zarr(f"{bucket}/job/out.zarr"), expected)
     with rasterio.open(tmp_path / "landuse.tif") as file:
         np.testing.assert_array_equal(file.read(1), expected.landuse[-1])
@@ -124,7 +124,7 @@ def test_s3_stores_refuse_and_replace_as_folders_do(bucket):
 def test_a_client_killed_at_random_moments_ends_in_the_same_map(tmp_path):
     ds, store = landscape((96, 96), chunks=32), tmp_path / "run.zarr"
     ds.urban.to_zarr(tmp_path / "in.zarr")
-    script = "import sys, xurban; xurban.open_zarr(sys.argv[1]).urban.simulate(end=2050, store=sys.argv[2])"
+    script = "import sys, xurban; xurban.open_zarr(sys.argv[1]).urban.simulate('logistic', end=2050, store=sys.argv[2])"
     rng = np.random.default_rng(0)
     for sign in ["checkpoint", "checkpoint/static-0", "checkpoint/changes/1", "checkpoint/changes/12"]:
         with ExitStack() as stack:
@@ -134,10 +134,10 @@ def test_a_client_killed_at_random_moments_ends_in_the_same_map(tmp_path):
             assert process.poll() is None
         with pytest.raises(xurban.InputError, match="unfinished"):
             xurban.open_zarr(store)
-    same_maps(ds.urban.simulate(end=2050, store=store), ds.urban.simulate(end=2050))
+    same_maps(ds.urban.simulate("logistic", end=2050, store=store), ds.urban.simulate("logistic", end=2050))
 
 
 def test_no_client_is_started(tmp_path, monkeypatch):
     monkeypatch.setattr(Client, "__init__", lambda *_, **__: pytest.fail("a client was started"))
     with dask.config.set(scheduler="threads"):
-        assert landscape().urban.simulate(end=2011, store=tmp_path).year.size == 2
+        assert landscape().urban.simulate("logistic", end=2011, store=tmp_path).year.size == 2

@@ -83,6 +83,11 @@ def test_a_matrix_without_a_valid_root_still_gives_totals(matrix):
     assert np.abs(np.diff(projected, axis=0)).max() < 60
 
 
+def one_zone(free, rates, ease, wanted):
+    aims = np.stack(np.broadcast_arrays(wanted, -np.inf, np.inf, 1), -1)[None]
+    return solve_flows(free, np.array([0, free.size]), rates, ease, aims, np.zeros_like(ease))
+
+
 @settings(max_examples=150)
 @given(st.integers(0, 10**6), st.integers(2, 6), st.sampled_from([3, 50, 10**7]))
 def test_flows_miss_the_totals_by_no_more_than_a_linear_programme(seed, size, most):
@@ -91,7 +96,7 @@ def test_flows_miss_the_totals_by_no_more_than_a_linear_programme(seed, size, mo
     ease = rng.random((size, size)) * (rng.random((size, size)) < 0.6) * (1 - np.eye(size))
     wanted = np.where(rng.random(size) < 0.2, np.nan, rng.multinomial(free.sum(), rng.dirichlet(free / most * 9 + 0.1)))
     rates = rng.random((1, size, size)) * (rng.random((size, size)) < 0.7) / 3
-    (flows,) = solve_flows(free[None], rates, ease, wanted[None], np.zeros_like(rates))
+    flows = one_zone(free, rates, ease, wanted)
     assert flows.min() >= 0
     assert flows.sum(1).tolist() == free.tolist()
     assert not flows[ease + np.eye(size) == 0].any()
@@ -106,7 +111,7 @@ def test_flows_are_historys_where_the_totals_are_and_scale_with_them_elsewhere()
     free, rates = np.array([[6000, 3000, 1000]]), np.array([[[0.85, 0.05, 0.1], [0.02, 0.93, 0.05], [0, 0, 1]]])
 
     def solved(wanted):
-        return solve_flows(free, rates, 1 - np.eye(3), np.array([wanted], float), np.zeros_like(rates))[0]
+        return one_zone(free[0], rates, 1 - np.eye(3), wanted)
 
     np.testing.assert_array_equal(solved((free @ rates[0])[0].round()), (free.T * rates[0]).round())
     assert solved([np.nan, np.nan, 2500])[:, 2].tolist() == [1200, 300, 1000]
@@ -194,7 +199,7 @@ def test_each_zone_follows_its_own_rate_and_neighbours_act_across_borders():
     before[:, 19] = URBAN
     ds, zones = opened({2010: before}, chunks=16), np.repeat([[1, 2]], 20, 1).repeat(20, 0)
     sim = ds.urban.simulate(
-        DS.urban.fit(drivers=[]), end=2011, zones=zones, demand={2011: {"urban gain": {1: 0, 2: 20}}}
+        DS.urban.fit("logistic", drivers=[]), end=2011, zones=zones, demand={2011: {"urban gain": {1: 0, 2: 20}}}
     )
     assert (sim.landuse[-1, :, 19:21] == URBAN).all()
 

@@ -353,11 +353,11 @@ def test_smoothing_mends_flicker_and_never_gives_the_future_away():
     assert ds.urban.smooth().landuse[:, 0].values.T.tolist() == [[1] * 5, [1] * 5, *histories[2:]]
     early = ds.urban.smooth(end=2002)
     assert early.landuse[:, 0, 1].values.tolist() == [1, 1, 1, 7, 1]
-    assert early.urban.simulate(start=2002, end=2003).year.size == 2
+    assert early.urban.simulate("logistic", start=2002, end=2003).year.size == 2
     reopened = xurban.open_landscape({year: early.landuse.sel(year=year) for year in (2000, 2001)}, **LEGEND)
     for call in (
         reopened.urban.fit,
-        lambda: early.urban.fit(end=2001),
+        lambda: early.urban.fit("logistic", end=2001),
         lambda: early.urban.simulate(fitted(), start=2001, end=2003),
     ):
         with pytest.raises(xurban.InputError, match=r"smooth\(end=2001\)"):

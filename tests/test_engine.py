@@ -13,10 +13,10 @@ from scipy import ndimage
 
 import xurban
 from xurban.blocks import Blocks
-from xurban.engine.lazy import lazy_run
-from xurban.engine.plan import Plan, Step
-from xurban.engine.rule import Setup, random_factors
-from xurban.engine.stored import stored_run
+from xurban.engine.lazy import lazy_runs
+from xurban.engine.plan import Ground, Plan, Step
+from xurban.engine.rule import Regions, Setup, random_factors
+from xurban.engine.stored import stored_runs
 from xurban.io.folder import Folder
 from xurban.io.grid import Grid
 from xurban.io.landscape import assemble, legend_of
@@ -38,6 +38,7 @@ class WholeNumberRule:
     attractors: np.ndarray | None
     driver_halo: int = 0
     static_halo: int = 0
+    static_identity: str = ""
 
     @property
     def static_layers(self):
@@ -74,11 +75,18 @@ def case(shape, chunks, seed, halo, many, zone_count, alpha, appetite):
         steps.append(Step(counts, (key,)))
     rule = WholeNumberRule(halo, targets, np.uint8(targets) if seed % 2 else None)
     setup = Setup(
-        rule, groups, np.uint8(targets), random_factors(alpha, True), seed, shape[1], "", np.arange(zone_count)
+        rule,
+        groups,
+        np.uint8(targets),
+        random_factors(alpha, True),
+        seed,
+        shape[1],
+        "",
+        Regions(*[np.arange(zone_count)] * 3),
     )
     blocks = Blocks.like(da.empty(shape, chunks=chunks), halo)
-    plan = Plan(setup, legend_of(ds), blocks, tuple(blocks), state, closed, zones, layers, tuple(steps), 1)
-    return ds, plan, np.array(maps)
+    ground = Ground(legend_of(ds), blocks, tuple(blocks), state, layers, closed, zones)
+    return ds, ground, [Plan(setup, tuple(steps))], np.array(maps)
 
 
 cases = st.tuples(
@@ -96,20 +104,20 @@ cases = st.tuples(
 @settings(max_examples=60)
 @given(cases)
 def test_lazy_run_equals_the_oracle_for_many_classes_and_zones(drawn):
-    _, plan, expected = case(*drawn)
-    np.testing.assert_array_equal(lazy_run(plan), expected)
+    _, ground, plans, expected = case(*drawn)
+    np.testing.assert_array_equal(lazy_runs(ground, plans), expected)
 
 
 @settings(max_examples=15)
 @given(cases, st.sampled_from([1, 2]))
 def test_stored_run_equals_the_oracle_for_many_classes_and_zones(tmp_path_factory, drawn, steps_a_map):
-    ds, plan, expected = case(*drawn)
+    ds, ground, plans, expected = case(*drawn)
     expected = expected[::steps_a_map]
     layout = assemble(
-        da.empty_like(expected, chunks=(1, *plan.blocks.chunks)), range(len(expected)), plan.legend, Grid.of(ds)
+        da.empty_like(expected, chunks=(1, *ground.blocks.chunks)), range(len(expected)), ground.legend, Grid.of(ds)
     )
     folder = Folder.at(tmp_path_factory.mktemp("run"))
-    stored = stored_run(replace(plan, steps_a_map=steps_a_map), layout, {}, folder, False, False)
+    stored = stored_runs(replace(ground, steps_a_map=steps_a_map), plans, layout, {}, folder, False, False)
     np.testing.assert_array_equal(stored.landuse, expected)
 
 
@@ -138,7 +146,7 @@ def test_ties_scatter_and_draw_no_stripes():
     after = before.copy()
     after[0, :40] = URBAN
     ds = opened({2000: before, 2010: after})
-    sim = ds.urban.simulate(ds.urban.fit(), start=2000, end=2001, demand={2001: {"urban": 1024}}, noise=False)
+    sim = ds.urban.simulate(ds.urban.fit("logistic"), start=2000, end=2001, demand={2001: {"urban": 1024}}, noise=False)
     quarters = (sim.landuse[-1].to_numpy() == URBAN).reshape(2, 32, 2, 32).sum((1, 3))
     assert np.abs(quarters - 256).max() < 50
 
@@ -179,6 +187,6 @@ def test_any_codes_give_the_same_city(codes):
         nodata=-7,
         chunks=32,
     )
-    sim = other.urban.simulate(end=2013).landuse
-    expected = opened(maps, drivers).urban.simulate(end=2013).landuse
+    sim = other.urban.simulate("logistic", end=2013).landuse
+    expected = opened(maps, drivers).urban.simulate("logistic", end=2013).landuse
     np.testing.assert_array_equal(sim, np.vectorize((recode | {NODATA: sim.nodata}).get)(expected.to_numpy()))

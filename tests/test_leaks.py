@@ -28,7 +28,7 @@ def towns(ds):
 )
 def test_later_maps_do_not_reach_a_run(derive):
     maps, _ = arrays()
-    model = derive(opened(maps)).urban.fit()
+    model = derive(opened(maps)).urban.fit("logistic")
     scrambled = maps | {2005: np.random.default_rng(0).permuted(maps[2005], axis=0)}
     same_maps(*(derive(opened(each)).urban.simulate(model, start=2000, end=2010) for each in (maps, scrambled)))
 
@@ -45,7 +45,7 @@ def test_later_maps_do_not_reach_a_run(derive):
 )
 def test_a_layer_of_a_later_map_is_refused(derive, message):
     with pytest.raises(xurban.InputError, match=message):
-        derive(opened(arrays()[0])).urban.fit()
+        derive(opened(arrays()[0])).urban.fit("logistic")
 
 
 def test_a_dated_driver_of_ones_own_is_not_held():
@@ -53,11 +53,12 @@ def test_a_dated_driver_of_ones_own_is_not_held():
     cube = xr.DataArray(list(drivers["access"].values()), {"year": list(drivers["access"])}, ("year", "y", "x"))
     ds = opened(maps)
     same_maps(
-        reopened(ds, cube).urban.simulate(end=2015), opened(maps, {"z": drivers["access"]}).urban.simulate(end=2015)
+        reopened(ds, cube).urban.simulate("logistic", end=2015),
+        opened(maps, {"z": drivers["access"]}).urban.simulate("logistic", end=2015),
     )
 
 
 def test_a_score_says_when_the_fit_saw_its_years():
     ds = opened(*arrays())
-    runs = [ds.urban.simulate(ds.urban.fit(end=end), start=2005, end=2010) for end in (2005, 2010)]
+    runs = [ds.urban.simulate(ds.urban.fit("logistic", end=end), start=2005, end=2010) for end in (2005, 2010)]
     assert [ds.urban.evaluate(sim)["in_sample"] for sim in runs] == [0, 1]

@@ -173,11 +173,11 @@ def test_bad_arguments_name_the_cause(arguments, message):
 def test_data_that_teach_nothing_name_the_cause():
     maps, _ = arrays()
     with pytest.raises(xurban.InputError, match="no change to learn from"):
-        opened({2000: maps[2000], 2010: maps[2000]}).urban.fit()
+        opened({2000: maps[2000], 2010: maps[2000]}).urban.fit("logistic")
     with pytest.raises(xurban.InputError, match="'void' has no value"):
-        opened(maps, {"void": np.full((60, 70), np.nan)}).urban.fit()
+        opened(maps, {"void": np.full((60, 70), np.nan)}).urban.fit("logistic")
     with pytest.raises(xurban.InputError, match="limit is 256"):
-        opened(maps, {"id": np.arange(4200).reshape(60, 70)}, categorical="id").urban.fit()
+        opened(maps, {"id": np.arange(4200).reshape(60, 70)}, categorical="id").urban.fit("logistic")
 
 
 @every_model

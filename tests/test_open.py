@@ -309,7 +309,7 @@ def test_configure_gives_a_users_dataset_the_same_forecast():
     xr.align(ds.height, built.height, join="exact")
     assert (ds.attrs, ds.height.units, ds.note.values.tolist()) == ({"author": "me"}, "m", ["old", "new"])
     expected = open_landscape({2000: MAPS[2000], 2010: MAPS[2010]}, {"height": HEIGHT}, **LEGEND, nodata=NODATA)
-    same_maps(ds.urban.simulate(end=2013), expected.urban.simulate(end=2013))
+    same_maps(ds.urban.simulate("logistic", end=2013), expected.urban.simulate("logistic", end=2013))
     same_maps(ds[["landuse"]].where(ds.landuse != NODATA).urban.configure(**LEGEND), ds)
 
 

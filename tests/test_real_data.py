@@ -66,7 +66,7 @@ def test_dongguan():
     unchanged = xurban.metrics.compare(before, ds.landuse[1], before)
     assert (unchanged["misses"], round(unchanged["kappa"], 6)) == (99_376, 0.499726)
     restriction = DATA / "dongguan/restrictedarea.tif"
-    sim = ds.urban.simulate(end=2010, restricted=(restriction, 0)).landuse.to_numpy()
+    sim = ds.urban.simulate("logistic", end=2010, restricted=(restriction, 0)).landuse.to_numpy()
     with rasterio.open(restriction) as file:
         assert (sim[0] != sim[-1]).any()
         assert (sim[0] == sim[-1])[file.read(1) == 0].all()
@@ -111,7 +111,7 @@ def test_wuhan_30m():
     assert (ds.landuse == 4).sum(["y", "x"]).values.tolist() == [362_518, 401_413, 612_505, 929_417]
     table = ds.urban.check()
     assert not table[["min", "max"]].isin([2147483648, 65536, -9999]).any(axis=None)
-    sim = ds.urban.simulate(start=2010, end=2013, restricted=(folder / "WaterWuhan.tif", 0))
+    sim = ds.urban.simulate("logistic", start=2010, end=2013, restricted=(folder / "WaterWuhan.tif", 0))
     assert ds.urban.evaluate(sim)["fom"] > 0.1
 
 

@@ -90,7 +90,10 @@ def test_the_result_is_a_landscape_that_records_its_making():
 
 def test_without_a_model_the_default_is_fitted_up_to_the_start():
     ds = landscape()
-    same_maps(ds.urban.simulate(start=2005, end=2008), ds.urban.simulate(ds.urban.fit(end=2005), start=2005, end=2008))
+    same_maps(
+        ds.urban.simulate("logistic", start=2005, end=2008),
+        ds.urban.simulate(ds.urban.fit("logistic", end=2005), start=2005, end=2008),
+    )
 
 
 def test_without_noise_the_seed_only_breaks_ties():
@@ -113,13 +116,13 @@ def test_a_landscape_survives_selection():
 def test_growth_takes_the_urban_class_that_grew_most():
     maps = {year: np.where(MAPS[2000] == URBAN, 9, state) for year, state in MAPS.items()}
     ds = opened(maps, classes=CLASSES | {9: "old town"}, urban=["old town", "urban"])
-    sim = ds.urban.simulate(end=2012)
+    sim = ds.urban.simulate("logistic", end=2012)
     assert gains(sim)[-1] > 0
     assert gains(sim, 9)[-1] == 0
     old, new = ((maps[2010] == code).sum() for code in (9, URBAN))
-    assert gains(ds.urban.simulate(end=2011, demand={2011: {"old town": old, "urban": new + 5}})) == [0, 5]
+    assert gains(ds.urban.simulate("logistic", end=2011, demand={2011: {"old town": old, "urban": new + 5}})) == [0, 5]
     with pytest.raises(xurban.InputError, match="change no other class"):
-        ds.urban.simulate(end=2011, demand={2011: {"old town": old + 5, "urban": new}})
+        ds.urban.simulate("logistic", end=2011, demand={2011: {"old town": old + 5, "urban": new}})
 
 
 def test_every_way_to_restrict_closes_the_same_cells(tmp_path):
@@ -213,7 +216,7 @@ def test_a_landscape_survives_rioxarray(tmp_path):
 def test_a_driver_assigned_by_hand_keeps_its_nodata():
     ds = landscape()
     by_hand = ds.assign(height=ds.height.fillna(-9999).assign_attrs(_FillValue=-9999))
-    assert by_hand.urban.fit().digest == ds.urban.fit().digest
+    assert by_hand.urban.fit("logistic").digest == ds.urban.fit("logistic").digest
 
 
 def test_a_run_continues_from_another_with_a_fitted_model():
@@ -221,4 +224,4 @@ def test_a_run_continues_from_another_with_a_fitted_model():
     second = landscape().drop_dims("year").assign(landuse=first.landuse).urban.simulate(fitted(), end=2014)
     np.testing.assert_array_equal(second.landuse[0], first.landuse[-1])
     with pytest.raises(xurban.InputError, match="Pass a fitted one"):
-        first.urban.simulate(end=2014)
+        first.urban.simulate("logistic", end=2014)

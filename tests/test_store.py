@@ -21,7 +21,7 @@ def test_a_landscape_comes_back_whole(tmp_path):
     xr.testing.assert_identical(back, ds)
     assert (back.landuse.dtype, back.rio.crs, back.rio.transform()) == (np.uint8, CRS, CORNER)
     assert back.landuse.chunks == ds.landuse.chunks
-    assert back.urban.fit().digest == ds.urban.fit().digest
+    assert back.urban.fit("logistic").digest == ds.urban.fit("logistic").digest
 
 
 def test_uneven_chunks_and_a_second_trip_change_nothing(tmp_path):
@@ -92,7 +92,7 @@ def test_a_store_that_workers_cannot_see_is_refused(client):
         with pytest.raises(xurban.InputError, match="cannot see"):
             landscape().urban.to_zarr("memory://landscape")
         with pytest.raises(xurban.InputError, match="cannot see"):
-            landscape().urban.simulate(end=2011, store="memory://run")
+            landscape().urban.simulate("logistic", end=2011, store="memory://run")
 
 
 def test_what_cannot_be_written_is_refused_before_anything_is(tmp_path, monkeypatch):

@@ -144,7 +144,7 @@ def edited(layer):
         (lambda: {"demand": "linear"}, r"the demand of step 1 \(to 2011\) is \d+ there"),
         (lambda: {"restricted": np.eye(60, 70, dtype=bool)}, "restricted differs"),
         (lambda: {"model": fitted(Logistic(window=5))}, "window is 3 there and 5 here"),
-        (lambda: {"model": landscape().urban.fit(seed=1)}, "the fitted model differs"),
+        (lambda: {"model": landscape().urban.fit("logistic", seed=1)}, "the fitted model differs"),
         (lambda: {"ds": edited("map")}, "the map at the start differs"),
         (lambda: {"ds": edited("height")}, "the driver 'height' differs"),
         (lambda: {"ds": edited("access"), "end": 2020}, "the driver 'access' differs"),

@@ -9,8 +9,10 @@ from typing import Concatenate, ParamSpec, TypeVar
 import xarray as xr
 
 from . import drivers
+from .calibration import calibrate
 from .check import check
 from .comparison import compare
+from .ensemble import conversion_year, probability, reliability
 from .evaluate import assess, evaluate
 from .explain import explain
 from .fit import fit
@@ -20,8 +22,10 @@ from .io.open import configure
 from .io.store import to_zarr
 from .plot import Plots
 from .potential import potential
+from .record import shortfalls
 from .simulate import simulate
-from .tabulate import demand, transitions
+from .tabulate import capacity, demand, transitions
+from .validation import backtest, cross_validate
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -59,7 +63,15 @@ class UrbanAccessor:
     explain = _method(explain)
     transitions = _method(transitions)
     demand = _method(demand)
+    capacity = _method(capacity)
     simulate = _method(simulate)
+    shortfalls = _method(shortfalls)
+    probability = _method(probability)
+    conversion_year = _method(conversion_year)
+    reliability = _method(reliability)
+    calibrate = _method(calibrate)
+    backtest = _method(backtest)
+    cross_validate = _method(cross_validate)
     evaluate = _method(evaluate)
     assess = _method(assess)
     compare = _method(compare)

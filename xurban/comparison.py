@@ -90,7 +90,7 @@ def compare(
     Examples
     --------
     >>> ds = xurban.tutorial.open_dataset("synthetic")
-    >>> runs = {f"{steps} steps": ds.urban.simulate(start=2010, end=2020, steps=steps) for steps in (1, 10)}
+    >>> runs = {f"{steps} steps": ds.urban.simulate("logistic", start=2010, end=2020, steps=steps) for steps in (1, 10)}
     >>> ds.urban.compare(runs)["steps"].to_dict()
     {'1 steps': 1, '10 steps': 10}
     """

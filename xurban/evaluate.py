@@ -82,18 +82,30 @@ def evaluate(
     (`mei_observed`). Four flags are 1 if the run knew more than a forecast can: `in_sample` (fitted or
     calibrated on maps after its start), `observed_demand`, `smoothed_maps` and `later_drivers`.
 
+    Of an ensemble, each score is the mean over the runs, with its standard deviation as `fom_std` and so on.
+    `producers_accuracy` is then the cumulative producer's accuracy of the A-VCA paper.
+
     Examples
     --------
     >>> ds = xurban.tutorial.open_dataset("synthetic")
-    >>> scores = ds.urban.evaluate(ds.urban.simulate(start=2010, end=2020))
+    >>> scores = ds.urban.evaluate(ds.urban.simulate("logistic", start=2010, end=2020))
     >>> bool(scores["fom_random"] < scores["fom"] < 1)
     True
     """
     changeable, baselines = switch("changeable", changeable), switch("baselines", baselines)
-    trial = _open_trial(ds, sim, year, change, mask)
-    maps = trial.maps.with_zones(zones, ds)
-    counts, *patterns = compute(maps.graph, _tasks(maps, trial.change if baselines else None))
-    table = _table(trial, maps, counts.changeable(trial.change) if changeable else counts, patterns, baselines)
+    trial = _open_trial(ds, sim, year, change, mask, ensemble=True)
+    maps, runs = trial.maps.with_zones(zones, ds), list(trial.maps.sources)[2:]
+    observed, *results = compute(
+        maps.graph,
+        [_pattern(maps, "observed")]
+        + [count_cells(maps, run, trial.change if baselines else None) for run in runs]
+        + [_pattern(maps, run) for run in runs],
+    )
+    tables = [
+        _table(trial, maps, counts.changeable(trial.change) if changeable else counts, [own, observed], baselines)
+        for counts, own in zip(results, results[len(runs) :], strict=False)
+    ]
+    table = _mean_and_spread(tables) if "run" in sim.dims else tables[0]
     return table.rename(trial.year) if zones is None else table
 
 
@@ -120,7 +132,7 @@ def assess(
     Examples
     --------
     >>> ds = xurban.tutorial.open_dataset("synthetic")
-    >>> list(ds.urban.assess(ds.urban.simulate(start=2010, end=2020)).scores)
+    >>> list(ds.urban.assess(ds.urban.simulate("logistic", start=2010, end=2020)).scores)
     ['simulated', 'no_change', 'random', 'neighbourhood']
     """
     changeable = switch("changeable", changeable)
@@ -179,7 +191,9 @@ def map_in(ds: xr.Dataset, argument: str, year: int) -> xr.DataArray:
     return ds["landuse"].sel(year=year) if "year" in ds.dims else ds["landuse"]
 
 
-def _open_trial(ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any) -> Trial:
+def _open_trial(
+    ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any, ensemble: bool = False
+) -> Trial:
     legend = landscape.legend_of(ds)
     if not isinstance(sim, xr.Dataset):
         raise InputError(f"sim must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare.")
@@ -187,8 +201,15 @@ def _open_trial(ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str |
     change = one_of("change", sim.attrs.get("change", "urban") if change is None else change, CHANGES)
     start, year = start_of(sim), landscape.map_year(sim, "year", year, -1)
     observed = observed_map(ds, start, year)
-    initial = map_in(sim if start in landscape.years_of(sim) else ds, "start", start)
-    rasters = {"initial": initial, "observed": observed, "simulated": map_in(sim, "year", year)}
+    for dimension in {"scenario", *["run"] * (not ensemble)} & set(sim.dims):
+        raise InputError(f"sim holds several along {dimension!r}. Select one, as in .isel({dimension}=0).")
+    runs = (
+        {"simulated": sim} if "run" not in sim.dims else {f"run{i}": sim.isel(run=i) for i in range(sim.sizes["run"])}
+    )
+    initial = map_in(next(iter(runs.values())) if start in landscape.years_of(sim) else ds, "start", start)
+    rasters = {"initial": initial, "observed": observed} | {
+        name: map_in(run, "year", year) for name, run in runs.items()
+    }
     maps = Maps.open(rasters, legend.urban, legend.frozen, mask)
     scored = Change(maps.urban if change == "urban" else (), maps.frozen)
     return Trial(maps, scored, start, year, caveats_of(ds, sim, start, year))
@@ -196,8 +217,17 @@ def _open_trial(ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str |
 
 def _tasks(maps: Maps, change: Change | None) -> list[Node]:
     """The `Counts`, and the `Pattern` of each of FINAL."""
-    patterns = [pattern_of(maps, name, find_growth(maps, "initial", name)) for name in FINAL]
-    return [count_cells(maps, "simulated", change), *patterns]
+    return [count_cells(maps, "simulated", change), *(_pattern(maps, name) for name in FINAL)]
+
+
+def _pattern(maps: Maps, name: str) -> Node:
+    return pattern_of(maps, name, find_growth(maps, "initial", name))
+
+
+def _mean_and_spread(tables: list[Any]) -> Any:
+    by_run = pd.concat(tables).groupby(level=0, sort=False)
+    axis = tables[0].ndim - 1
+    return pd.concat([by_run.mean(), by_run.std().add_suffix("_std")], axis=axis)
 
 
 def _table(trial: Trial, maps: Maps, counts: Counts, patterns: list[Pattern], baselines: bool) -> Any:

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from operator import getitem
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from .blocks import Block, Graph, Layer, inner
-from .engine.plan import Plan, Step
-from .engine.rule import Setup
+from .engine.plan import Ground
+from .engine.rule import Policy, Setup
 from .engine.score import score_all, site_of
 from .errors import one_of
 from .fit import DEVICES, fit
 from .io import landscape
 from .io.grid import GRID_MAPPING, Grid
 from .kernels.ranking import NOISE_LEVELS
+from .members import blocks_for
 from .models.fitted import FittedModel
 from .models.inputs import input_layers
 from .models.protocol import Model, traits_of
 from .models.rule import ModelRule
-from .simulate import _blocks
 
 
 def potential(
@@ -57,14 +56,14 @@ def potential(
         model = fit(ds, model, end=year, device=device)
     rule, setup = plain_setup(ds, model, device)
     initial = landscape.map_of(ds, year)
-    drivers: dict[Any, Layer] = {(name, None): layer for name, layer in input_layers(ds, model, year).items()}
-    terms: Any = SimpleNamespace(initial=initial)
-    blocks, step = _blocks(terms, rule), Step(np.zeros(0), tuple((name, None) for name in rule_inputs(model)))
-    plan = Plan(setup, legend, blocks, tuple(blocks), initial, None, None, drivers, (step,), 1)
+    drivers = {(name,): layer for name, layer in input_layers(ds, model, year).items()}
+    blocks = blocks_for(initial, rule)
+    ground = Ground(legend, blocks, tuple(blocks), initial, drivers)
 
     graph = Graph(blocks, "potential", setup.identity, legend, [initial, *drivers.values()])
-    shared, state = graph.share("setup", setup), graph.keep("state", plan.first_state(graph))
-    scored = graph.map("score", block_potential, graph.each, shared, plan.static(graph, 0, shared, state), state)
+    shared, state = graph.share("setup", setup), graph.keep("state", ground.first_state(graph, rule.halo))
+    static = ground.static(graph, tuple(drivers), rule.driver_halo, shared, state)
+    scored = graph.map("score", block_potential, graph.each, shared, static, state)
     attrs = {"long_name": "transition potential", "model": model.name, "fit_end": model.history.end, "year": year}
     if model.change == "urban":
         return located("potential", graph.array("potential", graph.parts(getitem, scored, 0), np.float32), grid, attrs)
@@ -72,11 +71,6 @@ def potential(
     open_to = {i: name for i, name in enumerate(model.targets) if setup.groups[setup.targets[i]] >= 0}
     layers = graph.stack("potential", [graph.parts(getitem, scored, target) for target in open_to], np.float32)
     return located("potential", layers, grid, attrs, "to").assign_coords(to=list(open_to.values()))
-
-
-def rule_inputs(model: FittedModel) -> list[str]:
-    """The names of a model's input layers, in the order that its rule takes them."""
-    return [scale.driver for scale in model.scales]
 
 
 def plain_setup(ds: xr.Dataset, model: FittedModel, device: str) -> tuple[ModelRule, Setup]:
@@ -100,7 +94,7 @@ def block_potential(
     block: Block, setup: Setup, static: np.ndarray, state: np.ndarray, skipped: np.ndarray | None = None
 ) -> np.ndarray:
     """(target, row, column), from the engine's own first step. `skipped` cells are not scored."""
-    scored = score_all(site_of(block, setup, skipped, None), setup, static, state, 0)
+    scored = score_all(site_of(block, setup, Policy(), state, skipped), setup, static, state, 0)
     own, cells = inner(state, setup.rule.halo), scored.scores.cells
     values = np.zeros((setup.targets.size, *own.shape), np.float32)
     values[:, cells >> 16, cells & 0xFFFF] = scored.noisy.view(np.float32)

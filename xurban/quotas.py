@@ -1,218 +1,180 @@
-"""From what a user asks of a run to the cells that each step must move."""
+"""From the change that a scenario wants to the cells that each step moves, within its rules."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 
-from .blocks import Block, Blocks, Layer
-from .demand import flows, markov, population, urban
-from .demand.costs import ease_of
+from . import wanted
+from .demand import flows, urban
+from .demand.areas import Phase, Placed, phases_of, require_consistent
 from .demand.history import History
-from .demand.ledger import Ledger
-from .demand.population import Population
-from .demand.schedule import Schedule
-from .demand.series import Series
-from .demand.tables import Table
-from .engine.census import Census, take_census
+from .demand.limits import Limits, limits_of
 from .errors import InputError
-from .io import landscape, tables
-from .io.grid import Grid
-from .io.layers import Frame
-from .io.legend import Legend
-from .io.zones import Zoning, open_zones
+from .stock import Stock
+from .terms import Terms
 
-METHODS = ("markov", "linear", "observed")
+
+@dataclass(frozen=True)
+class Bounds:
+    """A scenario's rules on the counted land."""
+
+    stock: Stock
+    terms: Terms
+    strata: np.ndarray  # by region
+    placed: Sequence[Placed]
+    phases: list[Phase]  # by step
+    limits: Limits
+
+    @classmethod
+    def of(cls, stock: Stock, terms: Terms) -> Bounds:
+        (strata, placed), size = stock.place(terms), len(terms.ease)
+        cells = np.zeros((strata.max() + 1, size), np.int64)
+        np.add.at(cells, strata, stock.census.classes.sum(2))
+        require_consistent(placed, (cells > 0)[..., np.newaxis] & (terms.ease > 0), cells.sum(1) > 0)
+        phases = phases_of(placed, stock.stage.schedule, (len(cells), size, size))
+        return cls(stock, terms, strata, placed, phases, limits_of(terms.limits, stock.ledger))
+
+    def open_to(self, target: int, phase: Phase) -> np.ndarray:
+        """The start's cells that may become urban, by (zone, class)."""
+        legend = self.stock.stage.legend
+        sources = np.isin(legend.codes, legend.convertible) & (self.terms.ease[:, target] > 0)
+        return self.stock.by_zone(self.stock.open * sources * ~phase.forbidden[self.strata, :, target])
+
+    def holding_back(self, zone: int, changes: np.ndarray) -> list[str]:
+        """The rules that close land in a zone, and the limits that its `changes` (step, class) come to."""
+        own = (self.stock.zones == zone) & self.stock.open.any(1)
+        areas = [repr(placed.rule) for placed in self.placed if placed.forbids and placed.holds[self.strata[own]].any()]
+        return self.limits.reached(zone, changes) + areas
+
+
+class Solution(NamedTuple):
+    groups: np.ndarray  # by class: the group that shares its quotas; -1 if it never changes
+    parts: np.ndarray  # by region: the zone, or part of one, whose quotas it shares
+    counts: list[np.ndarray]  # by step: cells by (part and group, target)
+    changes: np.ndarray  # the net change since the start, by (step and the start, zone, class)
+    short: np.ndarray  # the change wanted less that
 
 
 @dataclass(frozen=True)
 class Quotas:
-    land: tuple[Block, ...]
-    closed: Layer | None
-    zones: np.ndarray | None  # their codes
-    ledger: Ledger
-    groups: np.ndarray  # by class: the group that shares its quotas; -1 if it never changes
-    counts: list[np.ndarray]  # by step: cells by (zone and group, target)
-    changes: np.ndarray  # the net change since the start by (step and the start, zone, class)
-    require_met: Callable[[], None]
-
-
-@dataclass(frozen=True)
-class Terms:
-    """A run's arguments, checked as far as that needs no model and no counting."""
-
-    ds: xr.Dataset
-    legend: Legend
-    grid: Grid
-    schedule: Schedule
-    demand: str | Table | Series  # a Series holds a population
-    cells_a_head: float | None
-    closed: Layer | None
-    zoning: Zoning | None
-    ease: np.ndarray  # by (from, to)
-    has_costs: bool
+    bounds: Bounds
+    history: History
+    solution: Solution
 
     @classmethod
-    def read(
-        cls,
-        ds: xr.Dataset,
-        start: int | None,
-        end: int,
-        steps: int | None,
-        demand: Any,
-        units: str,
-        restricted: Any,
-        zones: Any,
-        allowed: Any,
-        costs: Any,
-    ) -> Terms:
-        legend, grid = landscape.legend_of(ds), Grid.of(ds)
-        schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
-        landscape.require_unsmoothed(ds, "start", schedule.start)
-        zoning = None if zones is None else open_zones(zones, Frame.of(ds), ds)
-        column, cells_a_head = zoning.column if zoning else None, None
-        if isinstance(demand, Population):
-            demand, per_head = demand.series(column), demand.per_head
-            cells_a_head = None if per_head is None else per_head / grid.cell_area()
-        elif isinstance(demand, str) and Path(demand).suffix.lower() not in tables.SUFFIXES:
-            if demand not in METHODS:
-                raise InputError(
-                    f"Unknown demand {demand!r}. Choose from: {', '.join(METHODS)}; or a CSV or xlsx file."
-                )
-        else:
-            demand = Table.read(demand, units, legend, grid, column)
-        closed = None if restricted is None else Frame.of(ds).flags("restricted", restricted)
-        ease, has_costs = ease_of(allowed, costs, legend), allowed is not None or costs is not None
-        terms = cls(ds, legend, grid, schedule, demand, cells_a_head, closed, zoning, ease, has_costs)
-        terms.later_years()
-        return terms
-
-    @property
-    def initial(self) -> Layer:
-        return landscape.map_of(self.ds, self.schedule.start)
-
-    def require_past(self) -> None:
-        if "model" in self.ds.attrs or self.schedule.start == landscape.years_of(self.ds)[0]:
-            raise InputError(
-                f"There are no observed maps before {self.schedule.start} to fit a model on. Pass a fitted one."
-            )
-
-    def later_years(self) -> list[int]:
-        """Those of the maps that observed demand follows."""
-        years, end = landscape.years_of(self.ds), self.schedule.end
-        if self.demand != "observed":
-            return []
-        if years[-1] < end:
-            raise InputError(f'demand="observed" needs a map of {end} or later, but the last is of {years[-1]}.')
-        return [year for year in years if self.schedule.start < year <= min(year for year in years if year >= end)]
-
-    def quotas(self, history: History, blocks: Blocks) -> Quotas:
-        """Makes the run's one counting pass."""
-        closed, start = self.closed, self.schedule.start
-        spans = [(start, year) for year in self.later_years()]
-        if spans and history.change == "all":  # the totals are of the cells that are valid at both dates
-            unknown = landscape.map_of(self.ds, spans[-1][1]) == self.legend.nodata
-            closed = unknown if closed is None else closed | unknown
-        if self.zoning and self.demand in ("markov", "linear"):
-            spans = [self._fit_period(history)]
-        if isinstance(self.demand, Series) and self.cells_a_head is None:
-            spans = [(year, start) for year in landscape.years_of(self.ds) if year < start]
-        maps = {span: (landscape.map_of(self.ds, span[0]), landscape.map_of(self.ds, span[1])) for span in spans}
-        census = take_census(blocks, self.legend, self.initial, closed, self.zoning, maps)
-        labels = None if census.zones is None else list(map(self.zoning.label, census.zones.tolist()))  # type: ignore[union-attr]
-        ledger = Ledger(self.legend, labels, *np.ascontiguousarray(census.classes.transpose(2, 0, 1)))
-        solved = (self._urban_gain if history.change == "urban" else self._all_classes)(history, ledger, census)
-        return Quotas(census.land, closed, census.zones, ledger, *solved)
-
-    def _fit_period(self, history: History) -> tuple[int, int]:
-        span = history.start, history.end
-        if not set(span) <= set(landscape.years_of(self.ds)) or history.end > self.schedule.start:
-            raise InputError(
-                f"demand={self.demand!r} by zone follows each zone's own change in the fit period. The landscape "
-                f"must have the maps of {span[0]} and {span[1]}, neither after the start, {self.schedule.start}. "
-                'Otherwise pass a table, or demand="observed".'
-            )
-        return span
-
-    def _urban_gain(self, history: History, ledger: Ledger, census: Census) -> tuple[Any, ...]:
-        legend, schedule = self.legend, self.schedule
-        convertible, built = legend.positions(legend.convertible), legend.positions(legend.urban)
-        (target,) = legend.positions(history.target_codes(legend))
-        gained = {span: pairs[:, convertible][..., built].sum((1, 2)) for span, pairs in census.pairs.items()}
-        if self.demand in ("markov", "linear"):
-            did, could = np.array([[history.converted], [history.convertible]])
-            for span, pairs in census.pairs.items():
-                did, could = gained[span], pairs[:, convertible].sum((1, 2))
-            if self.demand == "markov":
-                now = ledger.cells[:, convertible].sum(1)
-                gains = urban.markov(schedule, now, did / np.maximum(could, 1), history.period)
-            else:
-                gains = urban.linear(schedule, did, history.period)
-        elif self.demand == "observed":
-            gains = urban.observed(schedule, {year: cells for (_, year), cells in gained.items()})
-        elif isinstance(self.demand, Table):
-            gains = urban.from_table(self.demand, schedule, ledger, target)
-        elif isinstance(self.demand, Series):
-            gains = self._for_population(self.demand, ledger, census)
-        else:
-            gains = np.zeros((schedule.steps + 1, len(ledger.open)))
-        gains = np.rint(gains).astype(np.int64)
-        sources = np.isin(legend.codes, legend.convertible) & (self.ease[:, target] > 0)
-        if self.has_costs and not sources.any():
-            raise InputError(f"allowed and costs let no class become {legend.names[target]!r}.")
-        changes = gains[..., np.newaxis] * (np.arange(sources.size) == target)
-        require = partial(urban.require_room, schedule, ledger, gains, sources, target)
-        return sources - 1, list(np.diff(gains, axis=0)[..., np.newaxis]), changes, require
-
-    def _all_classes(self, history: History, ledger: Ledger, census: Census) -> tuple[Any, ...]:
-        legend, schedule, allowed = self.legend, self.schedule, self.ease > 0
-        periods, overall = schedule.elapsed / history.period, history.pairs(legend)
-        own = census.pairs[history.start, history.end] if self.demand in METHODS[:2] and self.zoning else overall[None]
-        matrices = markov.probabilities(own, overall, allowed)
-        changes = np.full((schedule.steps + 1, *ledger.open.shape), np.nan)
-        if self.demand == "markov":
-            changes = markov.project(ledger.cells, matrices, periods) - ledger.cells
-        elif self.demand == "linear":
-            changes = np.multiply.outer(periods, _net(own * allowed))
-        elif self.demand == "observed":
-            moving = ease_of(None, None, legend)
-            net = np.array([_net(pairs * moving) for pairs in census.pairs.values()])
-            changes = schedule.between([year for _, year in census.pairs], net)
-        elif isinstance(self.demand, Table):
-            changes = flows.from_table(self.demand, schedule, ledger)
-        elif isinstance(self.demand, Series):
-            changes[..., legend.positions(legend.urban)] = 0
-            changes[..., legend.names.index(history.target)] = self._for_population(self.demand, ledger, census)
-        # Other totals run in straight lines, and so do their flows: over a period they add up to history's.
-        rates = markov.power(matrices, periods[1]) if self.demand == "markov" else matrices * periods[1]
-        solved = flows.solve(ledger, changes, rates, self.ease)
-        targets = legend.positions(history.target_codes(legend))
-        groups = np.array([targets.index(own) if allowed[own].any() else -1 for own in range(len(overall))])
-        if groups.max() < 0:
-            raise InputError("allowed and costs let no class change.")
-        sources = targets[: groups.max() + 1]
-        counts = [moves[:, sources][..., targets].reshape(-1, len(targets)) for moves in solved.moves]
-        if self.demand == "threshold":
-            counts = list(np.zeros_like(counts))
-        cause = (
-            "The totals cannot be reached with the land that may change and the transitions allowed. "
-            "A cell changes once a step, so a chain of transitions may need more steps."
+    def of(cls, stock: Stock, terms: Terms, history: History, factor: float = 1) -> Quotas:
+        """`factor` multiplies the change that the demand asks for."""
+        bounds = Bounds.of(stock, terms)
+        return cls(
+            bounds, history, (_urban_gain if history.change == "urban" else _all_classes)(bounds, history, factor)
         )
-        return groups, counts, solved.changes + solved.short, partial(ledger.require_met, schedule, solved.short, cause)
 
-    def _for_population(self, people: Series, ledger: Ledger, census: Census) -> np.ndarray:
-        built = self.legend.positions(self.legend.urban)
-        now = ledger.cells[:, built].sum(1)
-        # By the change on cells valid at both dates, as a gap in an old map is no growth.
-        past = {year: now - _net(pairs)[:, built].sum(1) for (year, _), pairs in census.pairs.items()}
-        return population.gains(people, self.cells_a_head, self.schedule, ledger, past | {self.schedule.start: now})
+    @cached_property
+    def _short(self) -> np.ndarray:
+        """By year. Zones of a pooled demand have none of their own."""
+        stage = self.bounds.stock.stage
+        short = self.solution.short[:: stage.schedule.steps_a_map]
+        return short.sum(1, keepdims=True) if self.bounds.terms.pooled(stage) else short
+
+    def shortfalls(self) -> pd.DataFrame:
+        stock = self.bounds.stock
+        ledger = stock.ledger.pooled if self.bounds.terms.pooled(stock.stage) else stock.ledger
+        return ledger.shortfalls(stock.stage.schedule.years, self._short)
+
+    def require_met(self, whose: str) -> None:
+        bounds, stock, changes = self.bounds, self.bounds.stock, self.solution.changes
+        if bounds.terms.on_shortfall != "raise" or not self._short.any():
+            return
+        pooled, ledger = bounds.terms.pooled(stock.stage), stock.ledger
+
+        def rules(zone: int) -> list[str]:
+            zones = range(len(ledger.open)) if pooled else [zone]
+            return list(dict.fromkeys(name for own in zones for name in bounds.holding_back(own, changes[:, own])))
+
+        if self.history.change == "all":
+            cause = (
+                "The totals cannot be reached with the land that may change and the transitions allowed. "
+                "A cell changes once a step, so a chain of transitions may need more steps."
+            )
+        elif ledger.zones is None:
+            room, closed = changes[-1].max(), ledger.closed[:, self.solution.groups >= 0].sum()
+            restricted = f" ({closed:,} more are restricted)" if closed else ""
+            cause = (
+                f"The demand is {room + self._short[-1].sum():,} new cells, but only {room:,} can convert{restricted}."
+            )
+        else:
+            cause = "The demand is more than the land that can convert."
+        advice = (
+            ' With on_shortfall="cap" or "spill" the run goes on.' if bounds.terms.areas or bounds.terms.limits else ""
+        )
+        years = stock.stage.schedule.years
+        raise (ledger.pooled if pooled else ledger).error(years, self._short, f"{whose}{cause}{advice}", rules)
 
 
-def _net(pairs: np.ndarray) -> np.ndarray:
-    return pairs.sum(1) - pairs.sum(2)
+def _urban_gain(bounds: Bounds, history: History, factor: float) -> Solution:
+    stock, terms, limits = bounds.stock, bounds.terms, bounds.limits
+    legend, pooled = stock.stage.legend, terms.pooled(stock.stage)
+    (target,) = legend.positions(history.target_codes(legend))
+    sources = np.isin(legend.codes, legend.convertible) & (terms.ease[:, target] > 0)
+    if not sources.any():
+        raise InputError(f"No class may become {legend.names[target]!r}. Check frozen=, allowed= and costs=.")
+    # A class with a floor needs a quota of its own; the others compete for one.
+    floored = np.isfinite(limits.low).any(0)
+    groups = np.full(sources.size, -1)
+    groups[sources] = np.unique(np.where(floored, np.arange(sources.size), -1)[sources], return_inverse=True)[1]
+    members = (groups[:, np.newaxis] == np.arange(groups.max() + 1)).astype(np.int64)
+    rooms = {id(phase): phase for phase in bounds.phases}
+    by_step = {key: bounds.open_to(target, phase) @ members for key, phase in rooms.items()}
+    weights = 1e-9 * by_step[id(bounds.phases[0])]
+    if stock.stage.knows(history) and (pooled or members.shape[1] > 1):
+        weights += wanted.built_on(stock, (history.start, history.end)) @ members
+
+    asked = np.rint(factor * wanted.urban_gains(stock, terms, history)).astype(np.int64)
+    if pooled:
+        shares = np.broadcast_to(weights.sum(1) + 1e-12, (len(asked), len(weights)))
+        asked = urban.share_out(asked[:, 0], shares, np.broadcast_to(asked, shares.shape))
+    allowance = -np.stack([limits.low[:, own > 0].min(1) for own in members.T], axis=1)
+    spill, sure = pooled or terms.on_shortfall == "spill", terms.on_shortfall != "raise"
+    rooms_by_step = [by_step[id(phase)] for phase in bounds.phases]
+    moves = urban.allocate(asked, rooms_by_step, allowance, limits.high[:, target], weights, spill, sure)
+    lost = np.concatenate([0 * moves[:1], np.cumsum(moves, axis=0)])
+    changes, short = -lost @ (members.T * floored), np.zeros((*asked.shape, sources.size), np.int64)
+    changes[..., target], short[..., target] = lost.sum(2), asked - lost.sum(2)
+    return Solution(groups, stock.zones, list(moves.reshape(len(moves), -1, 1)), changes, short)
+
+
+def _all_classes(bounds: Bounds, history: History, factor: float) -> Solution:
+    stock, terms = bounds.stock, bounds.terms
+    legend, pooled = stock.stage.legend, terms.pooled(stock.stage)
+    targets = legend.positions(history.target_codes(legend))
+    groups = np.array([targets.index(own) if row.any() else -1 for own, row in enumerate(terms.ease)])
+    if groups.max() < 0:
+        raise InputError("allowed and costs let no class change.")
+    # Where different moves are forbidden, a zone needs quotas for each part, or some might find no cells.
+    kinds = np.column_stack([stock.zones, *(own.holds[bounds.strata] for own in bounds.placed if own.forbids)])
+    kinds, examples, of_region = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    cells = np.zeros((len(kinds), groups.size), np.int64)
+    np.add.at(cells, of_region, stock.open)
+    eases = {id(phase): phase for phase in bounds.phases}
+    by_phase = {key: terms.ease * ~phase.forbidden[bounds.strata[examples]] for key, phase in eases.items()}
+    parts = flows.Parts(kinds[:, 0], cells, [by_phase[id(phase)] for phase in bounds.phases])
+
+    changes, rates = wanted.net_changes(stock, terms, history)
+    spill = pooled or terms.on_shortfall == "spill"
+    solved = flows.solve(stock.ledger, parts, factor * changes, rates, bounds.limits, spill)
+    short = solved.short
+    if pooled:
+        missed = np.nan_to_num(np.rint(factor * changes.sum(1)) - solved.changes.sum(1)).astype(np.int64)
+        short = np.zeros_like(short)
+        short[:, 0] = np.where(np.abs(factor * changes.sum(1) - solved.changes.sum(1)) >= 1, missed, 0)
+    moving = terms.demand != "threshold"
+    counts = [
+        moves[:, targets[: groups.max() + 1]][..., targets].reshape(-1, len(targets)) * moving for moves in solved.moves
+    ]
+    return Solution(groups, of_region, counts, solved.changes, short)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dask.array as da
@@ -10,24 +10,20 @@ import numpy as np
 import xarray as xr
 
 from . import record
-from .blocks import Blocks
-from .blocks.submit import thread_count
-from .demand.schedule import Schedule
-from .engine.lazy import lazy_run
-from .engine.plan import Plan, Step
-from .engine.rule import Setup, random_factors
-from .engine.stored import stored_run
-from .errors import InputError, one_of, switch, whole
-from .fit import DEVICES, LARGEST_SEED, fit
+from .engine.lazy import lazy_runs
+from .engine.stored import stored_runs
+from .errors import InputError, number, one_of, switch, whole
+from .fit import DEVICES, LARGEST_SEED, fit, refitted
 from .io import landscape
 from .io.folder import Folder, Location
+from .members import Member, plan_runs
 from .models.fitted import FittedModel
-from .models.protocol import Model, traits_of
-from .models.rule import ModelRule
-from .quotas import Quotas, Terms
+from .models.protocol import Model
+from .rules import Rule
+from .scenario import Scenario
+from .terms import Stage, read_scenarios
 
-SLOW_MODEL_BLOCKS_A_THREAD = 3
-MOST_STATIC_VALUES = 2**24  # in a block
+MOST_RUNS = 1000  # of all scenarios together
 
 
 def simulate(
@@ -45,6 +41,13 @@ def simulate(
     zones: Any = None,
     allowed: Any = None,
     costs: Any = None,
+    pattern: Any = None,
+    rules: Sequence[Rule] | Rule = (),
+    on_shortfall: str = "raise",
+    scenarios: Mapping[str, Scenario] | None = None,
+    runs: int | None = None,
+    refit: bool = False,
+    demand_range: tuple[float, float] | None = None,
     device: str = "auto",
     store: Location | None = None,
     overwrite: bool = False,
@@ -67,7 +70,7 @@ def simulate(
     units
         Of a table that does not state its own: "cells", "hectares", "mu" or "km2".
     noise
-        False replaces the random factor with its mean.
+        False gives the best guess for each cell: the random factor's mean, and none of the model's own pattern.
     seed
         One seed gives one map, whatever the chunks and workers.
     restricted
@@ -80,6 +83,22 @@ def simulate(
         The only transitions that may happen: `{"forest": ["farmland"], "farmland": ["urban"]}`, or a matrix.
     costs
         How hard transitions are, from 0 to 1, which forbids: `{"forest": {"urban": 0.8}}`, or a matrix.
+    pattern
+        The form of the new urban land: a `xurban.Pattern`, or "observed" for that of the fit period.
+        By default the model's own, which only "auto" and calibrated models have; False for none.
+    rules
+        From `xurban.rules`: forbidden changes, growth boundaries, incentives, floors and ceilings.
+    on_shortfall
+        If a zone has no room for its demand: "raise" a DemandError, "cap" it, or "spill" the rest into
+        other zones. `sim.urban.shortfalls()` then lists where.
+    scenarios
+        `xurban.Scenario`s by name. They share their random draws, and come back along `scenario`.
+    runs
+        How many to make along `run`, with the seeds `seed`, `seed + 1` and so on.
+    refit
+        Whether each run after the first fits the model again, with another sample.
+    demand_range
+        Each run multiplies the change that the demand asks for by a factor in this range, such as (0.8, 1.2).
     device
         Where a network runs: "cpu", "cuda", or "auto" for a GPU if the worker has one.
     store
@@ -100,87 +119,64 @@ def simulate(
     >>> ds.urban.simulate("logistic", start=2010, end=2020, steps=2).year.values.tolist()
     [2010, 2015, 2020]
     """
-    terms = Terms.read(ds, start, end, steps, demand, units, restricted, zones, allowed, costs)
-    legend, grid, schedule = terms.legend, terms.grid, terms.schedule
-    seed = whole("seed", seed, 0, LARGEST_SEED)
+    stage = Stage.read(ds, start, end, steps, restricted, zones)
+    if demand is None:
+        raise InputError('demand must be "markov", "linear", "observed", or totals by year and class; not None.')
+    base = Scenario(
+        demand=demand,
+        units=units,
+        rules=rules,
+        allowed=allowed,
+        costs=costs,
+        pattern=pattern,
+        on_shortfall=on_shortfall,
+    )
+    terms, schedule = read_scenarios(stage, base, scenarios), stage.schedule
+    count = 1 if runs is None else whole("runs", runs, 1, MOST_RUNS // len(terms))
+    seed, factors = whole("seed", seed, 0, LARGEST_SEED - count + 1), _factors(demand_range, count)
     one_of("device", device, DEVICES)
-    noise, overwrite = switch("noise", noise), switch("overwrite", overwrite)
+    noise, refit, overwrite = switch("noise", noise), switch("refit", refit), switch("overwrite", overwrite)
+    if runs is None and (refit or demand_range is not None):
+        raise InputError("refit and demand_range vary the runs of an ensemble. Pass runs= too.")
     folder = None if store is None else Folder.at(store)
     if not isinstance(model, FittedModel):
-        terms.require_past()
+        stage.require_past()
         model = fit(ds, "auto" if model is None else model, end=schedule.start, seed=seed, device=device)
-    if traits_of(model.model).threshold is not None:
-        if terms.demand != "markov":
-            raise InputError("This model converts by its threshold, so it takes no demand. Leave one of the two out.")
-        terms = replace(terms, demand="threshold")
+    if refit:
+        stage.require_known(model.history, "refit=True", "refit=False")
+    models = [refitted(ds, model, model.history.seed + run, device) if refit and run else model for run in range(count)]
 
-    drivers = _drivers_by_step(ds, model, schedule)
-    rule = ModelRule(model, legend, grid, device)
-    blocks = _blocks(terms, rule)
-    quotas = terms.quotas(model.history, blocks)
-    quotas.require_met()
-    plan = Plan(
-        setup=_setup(model, rule, terms, quotas, noise, seed),
-        legend=legend,
-        blocks=blocks,
-        land=quotas.land,
-        initial=terms.initial,
-        closed=quotas.closed,
-        zones=terms.zoning.layer if terms.zoning else None,
-        drivers={key: landscape.driver_layer(ds, *key) for keys in dict.fromkeys(drivers) for key in keys},
-        steps=tuple(map(Step, quotas.counts, drivers)),
-        steps_a_map=schedule.steps_a_map,
-    )
-
-    shape, chunks = (len(schedule.years), *grid.shape), (1, *blocks.chunks)
-    maps = lazy_run(plan) if folder is None else da.empty(shape, chunks=chunks, dtype=legend.dtype)
-    result = landscape.assemble(maps, schedule.years, legend, grid)
-    result.attrs = record.attributes(terms, model, noise, seed)
+    members = [
+        Member(models[run], own, seed + run, noise, _name(name, None if runs is None else run), factors[run])
+        for name, own in terms.items()
+        for run in range(count)
+    ]
+    labels = {"scenario": np.array(list(terms), object)} if scenarios else {}
+    labels |= {} if runs is None else {"run": np.arange(count)}
+    shape, planned = tuple(map(len, labels.values())), plan_runs(stage, members, device)
+    if folder is None:
+        maps = lazy_runs(planned.ground, planned.plans, shape)
+    else:
+        chunks = (*[1] * len(shape), 1, *planned.ground.blocks.chunks)
+        maps = da.empty((*shape, len(schedule.years), *stage.grid.shape), chunks=chunks, dtype=stage.legend.dtype)
+    result = landscape.assemble(maps, schedule.years, stage.legend, stage.grid, **labels)
+    result.attrs = record.attributes(stage, members, planned, labels)
     if folder is None:
         return result
-    return stored_run(plan, result, record.settings(terms, model, result.attrs), folder, overwrite, progress)
+    settings = record.settings(stage, members, planned, result.attrs)
+    return stored_runs(planned.ground, planned.plans, result, settings, folder, overwrite, progress)
 
 
-def _blocks(terms: Terms, rule: ModelRule) -> Blocks:
-    blocks = Blocks.like(terms.initial, rule.halo)
-    if not rule.model.needs_neighbour:  # such models are slow enough to be worth more tasks
-        blocks = blocks.split(min(SLOW_MODEL_BLOCKS_A_THREAD * thread_count(), 64), rule.halo)
-    layers = rule.static_layers + 2 * (len(rule.learned.classes.targets) - 1)
-    while layers * np.prod(blocks.largest) > MOST_STATIC_VALUES and blocks != blocks.halved(rule.halo):
-        blocks = blocks.halved(rule.halo)
-    return blocks
+def _name(scenario: str, run: int | None) -> str:
+    return ", ".join([f"the scenario {scenario!r}"] * bool(scenario) + [f"run {run}"] * (run is not None))
 
 
-def _drivers_by_step(
-    ds: xr.Dataset, model: FittedModel, schedule: Schedule
-) -> list[tuple[tuple[str, int | None], ...]]:
-    years = (schedule.start + np.floor(schedule.elapsed[:-1])).tolist()
-    dates = {name: landscape.driver_dates(ds, name, years) for name in model.drivers}
-    return [tuple((name, dated[step]) for name, dated in dates.items()) for step in range(schedule.steps)]
-
-
-def _setup(model: FittedModel, rule: ModelRule, terms: Terms, quotas: Quotas, noise: bool, seed: int) -> Setup:
-    legend, traits = terms.legend, traits_of(model.model)
-    own_bytes, targets = legend.bytes_of(legend.codes), model.history.target_codes(legend)
-    groups = np.full(256, -1, np.int16)
-    groups[own_bytes] = quotas.groups
-    # By a threshold, a cell's own class competes for it too.
-    by_class = (terms.ease + np.eye(own_bytes.size) * (traits.threshold is not None))[:, legend.positions(targets)]
-    ease = np.ones((len(targets), 256), np.float32)
-    ease[:, own_bytes] = np.where(quotas.groups >= 0, by_class.T, 1)
-    # Redefining a model of one's own in a notebook gives its class a new id.
-    identity = rule.learned.digest, id(type(model.model)), terms.grid.transform[:6], noise, seed, rule.learned.device
-    return Setup(
-        rule=rule,
-        groups=groups,
-        targets=legend.bytes_of(targets),
-        factors=random_factors(model.model.alpha, noise, traits.roulette),
-        seed=seed,
-        grid_width=terms.grid.shape[1],
-        identity=f"{identity} {terms.ease.tolist()} {terms.zoning and len(terms.zoning.labels)}",
-        zones=quotas.zones,
-        ease=None if (ease == 1).all() else ease,
-        threshold=traits.threshold,
-        seeding=traits.seeding,
-        noise=noise,
-    )
+def _factors(given: Any, count: int) -> list[float]:
+    """The middles of equal parts of the range, which cover it better than random draws."""
+    if given is None:
+        return [1] * count
+    if np.shape(given) != (2,):
+        raise InputError(f"demand_range must be the lowest and the highest factor, as in (0.8, 1.2), not {given!r}.")
+    low = number("The lowest of demand_range", given[0], 0, 100)
+    high = number("The highest of demand_range", given[1], low, 100)
+    return (low + (high - low) * (np.arange(count) + 0.5) / count).tolist()

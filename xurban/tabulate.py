@@ -1,7 +1,8 @@
-"""The tables of past transitions and of future demand, to inspect and edit."""
+"""The tables of past transitions, of future demand and of the room for it."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,19 @@ import xarray as xr
 
 from .blocks import Blocks
 from .demand.history import History
+from .demand.schedule import LONGEST_SPAN
 from .demand.tables import cells_a_unit
 from .engine.census import take_census
-from .errors import InputError, one_of
+from .errors import InputError, one_of, whole
 from .io import landscape
 from .io.grid import Grid
 from .io.layers import Frame
 from .io.zones import open_zones
 from .models.fitted import FittedModel
-from .quotas import Terms
+from .quotas import Bounds, Quotas
+from .scenario import Scenario
+from .stock import Stock
+from .terms import TRENDS, Stage, Terms
 
 
 def transitions(
@@ -95,29 +100,90 @@ def demand(
     >>> ds.urban.demand(end=2030, steps=2, change="all").index.tolist()
     [2020, 2025, 2030]
     """
-    terms = Terms.read(ds, start, end, steps, demand, units, restricted, zones, allowed, costs)
-    legend, schedule, factor = terms.legend, terms.schedule, cells_a_unit(units, terms.grid)
-    history = _history(terms, model, change)
+    stage = Stage.read(ds, start, end, steps, restricted, zones)
+    terms = Terms.read(stage, Scenario(demand=demand, units=units, allowed=allowed, costs=costs))
+    legend, schedule, factor = stage.legend, stage.schedule, cells_a_unit(units, stage.grid)
+    history = _history(stage, terms, model, change)
     history.require_classes(legend)
-    quotas = terms.quotas(history, Blocks.like(terms.initial))
+    stock = Stock.take(stage, [(terms, history)], Blocks.like(stage.initial))
+    solution = Quotas.of(stock, terms, history).solution
     codes = legend.codes if history.change == "all" else history.target_codes(legend)
-    totals = (quotas.ledger.cells + quotas.changes[:: schedule.steps_a_map])[..., legend.positions(codes)]
-    rows = _index(quotas.ledger.zones, pd.Index(schedule.years, name="year"))
-    table = pd.DataFrame(totals.swapaxes(0, 1).reshape(len(rows), -1), rows, [legend.classes[code] for code in codes])
+    totals = stock.ledger.cells + (solution.changes + solution.short)[:: schedule.steps_a_map]
+    rows = _index(stock.ledger.zones, pd.Index(schedule.years, name="year"))
+    values = totals[..., legend.positions(codes)].swapaxes(0, 1).reshape(len(rows), -1)
+    table = pd.DataFrame(values, rows, [legend.classes[code] for code in codes])
     return table if units == "cells" else (table / factor).add_suffix(f" ({units})")
 
 
-def _history(terms: Terms, model: FittedModel | None, change: str | None) -> History:
+def capacity(
+    ds: xr.Dataset,
+    rules: Any = (),
+    *,
+    start: int | None = None,
+    year: int | None = None,
+    restricted: Any = None,
+    zones: Any = None,
+    allowed: Any = None,
+    costs: Any = None,
+    units: str = "cells",
+) -> pd.DataFrame:
+    """The room for new urban land on the map of `start`, under planning rules.
+
+    Parameters
+    ----------
+    rules
+        From `xurban.rules`, or a `Scenario` for its rules, allowed transitions and costs.
+    year
+        Only the rules that hold for the step from this year count. By default all do.
+    start, restricted, zones, allowed, costs, units
+        As for `simulate`.
+
+    Returns
+    -------
+    A row for each zone. `convertible` is all land that is neither urban nor frozen; `open` is what `restricted`,
+    `allowed` and the rules' areas leave of it; `above_floors` is what of that may go without new land for its
+    class; `ceiling` is the most that urban land may gain; and `room` is the least of them.
+
+    Examples
+    --------
+    >>> ds = xurban.tutorial.open_dataset("synthetic")
+    >>> ds.urban.capacity(xurban.rules.Ceiling("urban", gain=500))["room"].tolist()
+    [500]
+    """
+    start = landscape.map_year(ds, "start", start, -1)
+    end = start + LONGEST_SPAN if year is None else whole("year", year, start) + 1
+    stage, given = Stage.read(ds, start, end, 1, restricted, zones), Scenario(rules=rules, allowed=allowed, costs=costs)
+    if isinstance(rules, Scenario):
+        own = {key: value for key in ("allowed", "costs") if (value := getattr(rules, key)) is not None}
+        given = replace(given, rules=rules.rules, **own)
+    legend, terms, factor = stage.legend, Terms.read(stage, given), cells_a_unit(units, stage.grid)
+    stock = Stock.take(stage, [(terms, None)], Blocks.like(stage.initial))
+    bounds, urban = Bounds.of(stock, terms), legend.positions(legend.urban)
+    open_cells = np.max([bounds.open_to(target, bounds.phases[0]) for target in urban], axis=0)
+    table = pd.DataFrame(
+        {
+            "convertible": stock.ledger.cells[:, legend.positions(legend.convertible)].sum(1),
+            "open": open_cells.sum(1),
+            "above_floors": np.minimum(open_cells, -bounds.limits.low).sum(1).astype(np.int64),
+            "ceiling": bounds.limits.high[:, urban].sum(1),
+        },
+        pd.Index(stock.ledger.zones or ["all"], name="zone"),
+    )
+    table["room"] = table.min(axis=1).astype(np.int64)
+    return table if units == "cells" else table / factor
+
+
+def _history(stage: Stage, terms: Terms, model: FittedModel | None, change: str | None) -> History:
     if model is not None:
         if not isinstance(model, FittedModel) or change not in (None, model.change):
             raise InputError("model must be what fit returned, and change its own. Leave one of the two out.")
         return model.history
     change = one_of("change", change or "urban", ["urban", "all"])
-    first, start = landscape.years_of(terms.ds)[0], terms.schedule.start
-    if first == start and terms.demand not in ("markov", "linear"):  # no past is needed
-        return History.of(np.eye(len(terms.legend.codes), dtype=int), terms.legend, start - 1, start, change)
-    terms.require_past()
-    return History.of(transitions(terms.ds, first, start).to_numpy(), terms.legend, first, start, change)
+    first, start = landscape.years_of(stage.ds)[0], stage.schedule.start
+    if first == start and terms.demand not in TRENDS:  # no past is needed
+        return History.of(np.eye(len(stage.legend.codes), dtype=int), stage.legend, start - 1, start, change)
+    stage.require_past()
+    return History.of(transitions(stage.ds, first, start).to_numpy(), stage.legend, first, start, change)
 
 
 def _index(zones: Any, inner: pd.Index) -> pd.Index:

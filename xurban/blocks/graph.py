@@ -57,7 +57,12 @@ class Graph:
     @property
     def each(self) -> dict[Block, Block]:
         """An argument of `map` that tells each task its block."""
-        return {block: block for block in self.blocks}
+        return self.among(self.blocks)
+
+    @staticmethod
+    def among(blocks: Iterable[Block]) -> dict[Block, Block]:
+        """As `each`, for some of them."""
+        return {block: block for block in blocks}
 
     def parts(self, function: Callable, *args: Any) -> dict[Block, Node]:
         """As `map`, but each call is nested in the task that uses it."""
@@ -110,11 +115,14 @@ class Graph:
         self.keep(name, parts)
         return self._array(name, self.blocks.chunks, dtype)
 
-    def stack(self, name: str, layers: Sequence[Mapping[Block, Node]], dtype: Any) -> da.Array:
-        """Several layers of blocks as a lazy array with a leading dimension."""
-        for position, parts in enumerate(layers):
-            self.keep(name, self.parts(getitem, dict(parts), np.newaxis), (position,))
-        return self._array(name, ((1,) * len(layers), *self.blocks.chunks), dtype)
+    def stack(
+        self, name: str, layers: Sequence[Mapping[Block, Node]], dtype: Any, shape: tuple[int, ...] | None = None
+    ) -> da.Array:
+        """Several layers of blocks as a lazy array, whose leading dimensions have `shape`; by default one."""
+        shape = shape or (len(layers),)
+        for position, parts in zip(np.ndindex(shape), layers, strict=True):
+            self.keep(name, self.parts(getitem, dict(parts), (np.newaxis,) * len(shape)), position)
+        return self._array(name, (*((1,) * size for size in shape), *self.blocks.chunks), dtype)
 
     def reduce(
         self, name: str, index: tuple[int, ...], function: Callable, parts: list[Node], *args: Any, fan_in: int = FAN_IN

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from ..errors import DemandError
 from ..kernels.flows import solve_flows
 from .ledger import MOST_LISTED, Ledger
+from .limits import Limits
 from .schedule import Schedule
 from .tables import Table
 
@@ -16,28 +19,77 @@ from .tables import Table
 ROUNDING_SHARE = 0.005
 
 
+SPILL_ROUNDS = 12
+
+
+class Parts(NamedTuple):
+    """The parts of zones in which different transitions are forbidden."""
+
+    zones: np.ndarray  # by part, ascending
+    open: np.ndarray  # cells by (part, class)
+    ease: list[np.ndarray]  # by step: (part, from, to)
+
+
+class Attempt(NamedTuple):
+    flows: np.ndarray
+    totals: np.ndarray
+    owed: np.ndarray
+
+
 class Flows(NamedTuple):
-    moves: list[np.ndarray]  # by step: (zone, from, to), without the cells that stay
+    moves: list[np.ndarray]  # by step: (part, from, to), without the cells that stay
     changes: np.ndarray  # reached since the start, by (step and the start, zone, class)
     short: np.ndarray  # wanted less reached
 
 
-def solve(ledger: Ledger, changes: np.ndarray, rates: np.ndarray, ease: np.ndarray) -> Flows:
+def solve(ledger: Ledger, parts: Parts, changes: np.ndarray, rates: np.ndarray, limits: Limits, spill: bool) -> Flows:
     """`changes` is the net change wanted since the start, or NaN where history may decide.
 
-    Each step is solved from the last, so that none depends on the run's end.
+    With `spill`, what one zone cannot do falls to the others. Each step is solved from the last, so that
+    none depends on the run's end.
     """
-    wanted = ledger.open + np.round(changes, 6)
-    free, moves = [ledger.open], []
-    rates = np.broadcast_to(rates, (len(ledger.open), *ease.shape)).copy()
-    owed = np.zeros_like(rates)
-    for totals in wanted[1:]:
-        flows = solve_flows(free[-1], rates, ease, totals, owed)
-        free.append(flows.sum(1))
-        moves.append(flows * (ease > 0))
-    reached = np.array(free)
+    size, legend = ledger.open.shape[1], ledger.legend
+    edges = np.searchsorted(parts.zones, np.arange(len(ledger.open) + 1))
+    rates = np.broadcast_to(rates, (len(ledger.open), size, size)).copy()
+    priority = np.broadcast_to(1.0 + np.isin(legend.codes, legend.urban), ledger.open.shape)
+    bounds = ledger.open + limits.low, ledger.open + limits.high, priority
+
+    def attempt(last: Attempt, ease: np.ndarray, totals: np.ndarray) -> Attempt:
+        aims, owed = np.stack([totals, *bounds], 2), last.owed.copy()
+        flows = solve_flows(last.flows.sum(1).ravel(), edges * size, rates, ease.reshape(-1, size), aims, owed)
+        flows = flows.reshape(ease.shape)
+        return Attempt(flows, np.add.reduceat(flows.sum(1), edges[:-1]), owed)
+
+    done = Attempt(parts.open[:, np.newaxis], ledger.open, np.zeros((parts.open.size, size)))
+    wanted, reached, moves = ledger.open + np.round(changes, 6), [ledger.open], []
+    for totals, ease in zip(wanted[1:], parts.ease, strict=True):
+        step = partial(attempt, done, ease)
+        done = _spilled(step, totals, ledger.open.sum(1)) if spill else step(totals)
+        reached.append(done.totals)
+        moves.append(done.flows * (ease > 0))
     missed = np.abs(wanted - reached) >= 1
     return Flows(moves, reached - ledger.open, np.rint(np.where(missed, wanted - reached, 0)).astype(np.int64))
+
+
+def _spilled(attempt: Callable[[np.ndarray], Attempt], totals: np.ndarray, land: np.ndarray) -> Attempt:
+    """Share out what the zones miss together among those that took all so far, by their land."""
+    done, overall, given = attempt(totals), np.rint(totals.sum(0)), ~np.isnan(totals)
+    able = (land > 0) & ~(np.abs(totals - done.totals) >= 1).any(1)
+    for tries in range(SPILL_ROUNDS + len(land)):
+        left = np.nan_to_num(overall - done.totals.sum(0))
+        if not left.any() or not able.any():
+            break
+        # Shares of a few cells would be lost to rounding, so at last one zone at a time is asked for all.
+        shared = tries < SPILL_ROUNDS and np.abs(left).max() > able.sum()
+        weights = land * able if shared else np.arange(len(land)) == (land * able).argmax()
+        asked = np.where(given, done.totals + np.outer(weights / weights.sum(), left), np.nan)
+        again = attempt(asked)
+        able &= ~(np.abs(asked - again.totals) >= 1).any(1)
+        if np.nansum(np.abs(overall - again.totals.sum(0))) < np.abs(left).sum():
+            done = again
+        elif not shared:
+            able &= weights == 0
+    return done
 
 
 def from_table(table: Table, schedule: Schedule, ledger: Ledger) -> np.ndarray:

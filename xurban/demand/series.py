@@ -34,17 +34,21 @@ class Series:
     title: str = ""
 
     @classmethod
-    def read(cls, name: str, source: Any, zone_column: str | None = None) -> Series:
+    def read(cls, name: str, source: Any, zone_column: str | None = None, dated: bool = True) -> Series:
+        """A table that is not `dated` has the year 0."""
         if isinstance(source, Mapping):
             return cls._from_mapping(name, source)
         if isinstance(source, pd.Series):
             source = source.to_frame(source.name or "value")
         if isinstance(source, pd.DataFrame):
-            source = _with_index(source)
+            source = _with_index(source) if dated else _with_zones(source)
         elif not isinstance(source, str | os.PathLike):
             raise InputError(f"{name} must be a mapping by year, a DataFrame or a file, not {source!r}.")
         roles = ROLES | {"zone": (*([tables.label_of(zone_column)] if zone_column else []), *ROLES["zone"], "name")}
-        return cls._from_table(name, _table(name, source, roles), roles)
+        table = _table(name, source, roles)
+        if not dated and any(tables.label_of(header) in ROLES["year"] for header in table.columns):
+            raise InputError(f"{name} holds in every year, so its table must have no column of years.")
+        return cls._from_table(name, table if dated else table.assign(year="0"), roles)
 
     @classmethod
     def _from_mapping(cls, name: str, given: Mapping[Any, Any]) -> Series:
@@ -97,6 +101,10 @@ class Series:
             raise InputError(f"{name}: the table has no numbers by year. Its columns are {headers}.")
         return cls(name, pd.DataFrame(texts, table.index), columns, table.attrs.get("title", ""))
 
+    @property
+    def by_zone(self) -> bool:
+        return any(header == "zone" or str(header).startswith("other ") for header in self.labels)
+
     def zones(self, known: Sequence[Any] | None) -> np.ndarray:
         """Each row's position among the `known` zones; -1 if it is none of them, and -2 for a row of totals."""
         if known is None:
@@ -141,6 +149,11 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
     if isinstance(table.index, pd.RangeIndex) and table.index.start == 0 and not across:
         return table
     return table.rename_axis(["zone", "year"][: 1 if across else 2][-table.index.nlevels :]).reset_index()
+
+
+def _with_zones(table: pd.DataFrame) -> pd.DataFrame:
+    """An index without a name holds the zones, unless a column may."""
+    return table if table.shape[1] > 1 and not any(table.index.names) else table.rename_axis("zone").reset_index()
 
 
 def _years(name: str, cells: pd.Series) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -49,8 +49,15 @@ class Table:
                 "demand must be markov, linear, observed, a table, or totals by year and class, as in "
                 f"{{2030: {{{legend.classes[legend.urban[0]]!r}: 150_000}}}}; not {given!r}."
             )
+        return cls.of(Series.read("demand", given, zone_column), units, legend, grid)
+
+    @classmethod
+    def of(
+        cls, series: Series, units: str, legend: Legend, grid: Grid, only: int | None = None, kind: str = "total"
+    ) -> Table:
+        """Numbers that name no class are of the class `only`, or else of the urban one; likewise `kind`."""
+        legend = legend if only is None else replace(legend, urban=(only,))
         one_of("units", units, ["cells", *SQUARE_METRES])
-        series = Series.read("demand", given, zone_column)
         argument = Header(None if units == "cells" else headers.parse(units).units)
         outer = headers.parse_title("demand", series.title).within(argument, "demand")
         named = [headers.class_in(header, legend) for header, _, _ in series.columns]
@@ -67,7 +74,7 @@ class Table:
                 code, meaning = _meaning(header, found, name, words, outer, legend, any(named))
                 unit, rows = meaning.units or "cells", rows[~np.isnan(values[rows])]
                 factor = factors[unit] = factors.get(unit) or cells_a_unit(unit, grid)
-                own = legend.codes.index(code), years[rows], values[rows] * factor, meaning.kind or "total"
+                own = legend.codes.index(code), years[rows], values[rows] * factor, meaning.kind or kind
                 entries.append(np.broadcast_arrays(rows, *own))
         if not entries:
             raise InputError("demand holds only sums, and no class's own numbers.")

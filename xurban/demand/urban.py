@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -58,15 +58,41 @@ def from_table(table: Table, schedule: Schedule, ledger: Ledger, target: int) ->
     return never_falling
 
 
-def require_room(schedule: Schedule, ledger: Ledger, gains: np.ndarray, sources: np.ndarray, target: int) -> None:
-    """`sources` tells the classes that may become urban."""
-    room, closed = ledger.open[:, sources].sum(1), ledger.closed[:, sources].sum()
-    if (gains[-1] <= room).all():
-        return
-    short = np.zeros((*gains.shape, sources.size), np.int64)
-    short[..., target] = np.maximum(gains - room, 0)
-    cause = "The demand is more than the land that can convert."
-    if ledger.zones is None:
-        restricted = f" ({closed:,} more are restricted)" if closed else ""
-        cause = f"The demand is {gains[-1, 0]:,} new cells, but only {room[0]:,} can convert{restricted}."
-    ledger.require_met(schedule, short, cause)
+def allocate(
+    asked: np.ndarray,
+    rooms: Sequence[np.ndarray],
+    allowance: np.ndarray,
+    ceiling: np.ndarray,
+    weights: np.ndarray,
+    spill: bool,
+    sure: bool,
+) -> np.ndarray:
+    """The cells that convert, by (step, zone, group), as far as there is room for what is `asked`.
+
+    `rooms` has each step's open cells by (zone, group), of those at the start. A group may lose its `allowance`,
+    and a zone gain up to its `ceiling`; groups share a zone's gain by their `weights`. Nobody knows beforehand how
+    much earlier growth a late rule's area will hold: `sure` assumes none, and otherwise all that fits.
+    """
+    done, left, steps = np.zeros_like(rooms[0]), rooms[0], []
+    for total, open_cells in zip(asked[1:], rooms, strict=True):
+        left = np.maximum(open_cells - done, 0) if sure else np.minimum(left, open_cells)
+        room = np.minimum(left, allowance - done).astype(np.int64)
+        zone_room = np.minimum(room.sum(1), ceiling - done.sum(1)).astype(np.int64)
+        wanted = np.maximum(total - done.sum(1), 0)
+        gains = np.minimum(wanted, zone_room)
+        if spill:
+            gains = share_out(np.maximum(total.sum() - done.sum(), 0), wanted, zone_room)
+        steps.append(gains[:, np.newaxis] if room.shape[1] == 1 else share_out(gains, weights, room))
+        done, left = done + steps[-1], left - steps[-1]
+    return np.array(steps)
+
+
+def share_out(totals: np.ndarray, weights: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Whole cells along the last axis, by `weights` as far as each has `room`, and then by the room left."""
+    given, totals = np.zeros(room.shape, np.int64), np.minimum(totals, room.sum(-1))
+    while (left := (totals - given.sum(-1))[..., np.newaxis]).any():
+        able = weights * (room > given)
+        running = np.cumsum(np.where(able.any(-1, keepdims=True), able, room - given), -1)
+        ends = np.rint(running / np.maximum(running[..., -1:], 1e-300) * left).astype(np.int64)
+        given += np.minimum(np.diff(ends, prepend=0), room - given)
+    return given

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,17 +27,20 @@ class Census(NamedTuple):
 
 
 class ZoneRuns(NamedTuple):
-    """A block's zones, as runs of cells within rows."""
+    """A block's zones, as runs of cells within rows. Where areas cut them, a code is `zone << 32 | area bits`."""
 
     codes: np.ndarray  # those present, ascending
     edges: np.ndarray  # each run's first flat cell, and then the size
     zones: np.ndarray  # by run: a position in `codes`
 
     @classmethod
-    def of(cls, layer: np.ndarray) -> ZoneRuns:
-        layer = np.ascontiguousarray(layer, np.int32)
-        edges = run_edges(layer)
-        codes, zones = np.unique(layer.ravel()[edges[:-1]], return_inverse=True)
+    def of(cls, layer: np.ndarray | None, areas: np.ndarray | None = None) -> ZoneRuns:
+        layers = [np.ascontiguousarray(part, np.int32) for part in (layer, areas) if part is not None]
+        edges = reduce(np.union1d, map(run_edges, layers))
+        found = [part.ravel()[edges[:-1]] for part in layers]
+        codes, zones = np.unique(
+            reduce(lambda high, low: high.astype(np.int64) << 32 | low, found), return_inverse=True
+        )
         return cls(codes, edges, zones)
 
     def boxes(self, width: int) -> np.ndarray:
@@ -55,26 +59,33 @@ def take_census(
     closed: Layer | None,
     zoning: Zoning | None,
     pairs: Mapping[Any, tuple[Layer, Layer]],
+    areas: Layer | None = None,
 ) -> Census:
     """A run's one counting pass: the classes of `initial`, and the change within each pair of maps."""
     graph = Graph(blocks)
-    runs = None if zoning is None else graph.map("zone-runs", ZoneRuns.of, graph.read("zones", zoning.layer))
+    runs = None
+    if zoning is not None or areas is not None:
+        cuts = (
+            None if layer is None else graph.read(name, layer)
+            for name, layer in [("zones", zoning.layer if zoning else None), ("areas", areas)]
+        )
+        runs = graph.map("zone-runs", _zone_runs, graph.each, *cuts)
     tasks = []
     for i, (first, second) in enumerate([(initial, closed), *pairs.values()]):
         maps = graph.read(f"first{i}", first), None if second is None else graph.read(f"second{i}", second)
         tasks.append(graph.map(f"count{i}", _count, *maps, legend, runs))
     results = iter(compute(graph, [task for parts in tasks for task in parts.values()]))
     own, *others = ([next(results) for _ in parts] for parts in tasks)
-    codes = np.unique(
-        np.concatenate([*(found for found, _ in own), np.fromiter(zoning.labels if zoning else (), np.int32)])
-    )
+    shift = 0 if areas is None else 32
+    listed = np.fromiter(zoning.labels if zoning else (), np.int64) << shift
+    codes = np.unique(np.concatenate([*(found for found, _ in own), listed]))
     _require_room(codes.size, legend)
-    inside = codes != OUTSIDE
+    inside = codes >> shift != OUTSIDE
     if not _total(own, codes)[inside, :-1].any() and zoning is not None:
         raise InputError("zones covers none of the landscape's land. Check its extent and nodata.")
     return Census(
         tuple(block for block, (_, counts) in zip(blocks, own, strict=True) if counts[:, :-1].any()),
-        None if zoning is None else codes[inside],
+        None if runs is None else codes[inside],
         _total(own, codes)[inside, :-1],
         {key: _total(parts, codes)[inside, :-1, :-1] for key, parts in zip(pairs, others, strict=True)},
     )
@@ -109,6 +120,10 @@ def count_pairs(
             strangers = values[~np.isin(values, [*legend.codes, legend.nodata])]
             raise unknown_codes("landuse", *np.unique(strangers, return_counts=True))
     return counts[:, :-1, :-1] if len(maps) == 2 else counts[:, :-1, :2]
+
+
+def _zone_runs(_: Block, zones: np.ndarray | None, areas: np.ndarray | None) -> ZoneRuns:
+    return ZoneRuns.of(zones, areas)
 
 
 def _count(

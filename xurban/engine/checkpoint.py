@@ -78,6 +78,14 @@ class Checkpoint:
     blocks: Blocks
     legend: Legend
     halo: int
+    member: tuple[int, ...] = ()  # the run's place among scenarios and runs
+
+    @property
+    def _changes(self) -> str:
+        return "/".join([CHANGES, *map(str, self.member)])
+
+    def _map_key(self, position: int, block: Block) -> str:
+        return "/".join(map(str, ["landuse", *self.member, position, block.i, block.j]))
 
     def layers(self, name: str, count: int, dtype: Any, halo: int = 0) -> Layers:
         layers = Layers(self.folder, self.blocks, name, count, np.dtype(dtype), halo)
@@ -86,7 +94,7 @@ class Checkpoint:
 
     def steps_done(self) -> int:
         """A step's changes are written after every map before it, so they mark it complete."""
-        written, done = self.folder.entries(CHANGES), 0
+        written, done = self.folder.entries(self._changes), 0
         while str(done) in written:
             done += 1
         return done
@@ -94,10 +102,10 @@ class Checkpoint:
     def write_changes(self, step: int, changes: np.ndarray) -> None:
         # The first writer wins, so that two runs at once follow one history even on unlike processors.
         gaps = np.diff(changes, prepend=[0, 0]).astype("<i8")  # one spare, as Zstd cannot hold nothing
-        self.folder.create(f"{CHANGES}/{step}", Zstd(1, checksum=True).encode(gaps))
+        self.folder.create(f"{self._changes}/{step}", Zstd(1, checksum=True).encode(gaps))
 
     def read_changes(self, step: int) -> np.ndarray:
-        return np.cumsum(np.frombuffer(Zstd().decode(_required(self.folder, f"{CHANGES}/{step}")), "<i8"))[1:]
+        return np.cumsum(np.frombuffer(Zstd().decode(_required(self.folder, f"{self._changes}/{step}")), "<i8"))[1:]
 
     def read_state(self, position: int, block: Block, halo_cells: Stash | None) -> np.ndarray:
         """A padded block of a stored map. Given its halo's cells, it reads no neighbour."""
@@ -105,7 +113,7 @@ class Checkpoint:
         state = np.full((padded.height, padded.width), self.legend.nodata_byte, np.uint8)
         chunk = np.empty(self.blocks.largest, self.legend.dtype)
         for source in [block] if halo_cells else self.blocks.touching(padded.overlap(self.blocks.window) or padded):
-            data, part = self.folder.get(_map_key(position, source)), source.window.overlap(padded)
+            data, part = self.folder.get(self._map_key(position, source)), source.window.overlap(padded)
             if data is not None and part is not None:  # blocks without land have no object
                 Zstd().decode(data, chunk)
                 state[part.within(padded).slices] = self.legend.encode(chunk[part.within(source.window).slices])
@@ -119,16 +127,12 @@ class Checkpoint:
     def write_state(self, state: np.ndarray, block: Block, position: int) -> Stash:
         """Store a padded block's map, and return its halo's cells."""
         chunk = _filled_out(self.legend.decode(inner(state, self.halo)), self.blocks.largest, self.legend.nodata)
-        self.folder.put(_map_key(position, block), Zstd(1).encode(chunk))
+        self.folder.put(self._map_key(position, block), Zstd(1).encode(chunk))
         return stash(np.concatenate([side.ravel() for side in self._sides(state)]))
 
     def _sides(self, state: np.ndarray) -> list[np.ndarray]:
         depth = max(self.halo, 1)
         return [state[:depth], state[-depth:], state[:, :depth], state[:, -depth:]]
-
-
-def _map_key(position: int, block: Block) -> str:
-    return f"landuse/{position}/{block.i}/{block.j}"
 
 
 def _filled_out(values: np.ndarray, sides: tuple[int, ...], fill: int) -> np.ndarray:

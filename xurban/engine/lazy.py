@@ -1,6 +1,8 @@
-"""A whole run as one Dask graph. Blocks keep their scores from step to step."""
+"""Whole runs as one Dask graph. Blocks keep their scores from step to step."""
 
 from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
 
 import dask.array as da
 import numpy as np
@@ -8,36 +10,63 @@ import numpy as np
 from ..blocks import Block, Graph, Node, inner, nested
 from ..io.legend import Legend
 from . import score, select
-from .plan import Plan
+from .plan import Ground, Plan
 from .rule import Setup
 
+Parts = dict[Block, Node]
 
-def lazy_run(plan: Plan) -> da.Array:
-    """The maps of a run, (map, y, x). Building the graph computes nothing."""
-    layers = [plan.initial, plan.closed, plan.zones, *plan.drivers.values()]
-    demand = [(step.counts.tobytes(), step.drivers) for step in plan.steps]
-    graph = Graph(plan.blocks, plan.setup.identity, plan.legend, layers, demand, plan.steps_a_map)
-    setup = graph.share("setup", plan.setup)
-    legend, halo = plan.legend, plan.setup.rule.halo
-    closed, zones = (
-        None if layer is None else plan.read(graph, name, layer)
-        for name, layer in [("closed", plan.closed), ("zones", plan.zones)]
-    )
-    sites = graph.map("site", score.site_of, {block: block for block in plan.land}, setup, closed, zones)
-    first = graph.keep("first-state", plan.first_state(graph))
 
+def lazy_runs(ground: Ground, plans: Sequence[Plan], shape: tuple[int, ...] = ()) -> da.Array:
+    """The maps, (*shape, map, y, x), where `shape` arranges the plans. Building the graph computes nothing."""
+    legend, layers = ground.legend, [ground.initial, *ground.drivers.values(), *ground.site_layers.values()]
+    demand = [(plan.setup.identity, [(step.counts.tobytes(), step.drivers) for step in plan.steps]) for plan in plans]
+    graph = Graph(ground.blocks, legend, layers, list(ground.site_layers), demand, ground.steps_a_map, shape)
+    halo = plans[0].setup.rule.halo
+    first = graph.keep("first-state", ground.first_state(graph, halo))
+    sites = {name: ground.read(graph, name, layer) for name, layer in ground.site_layers.items()}
+    statics: dict[Hashable, Parts] = {}
+    states = [padded for i, plan in enumerate(plans) for padded in _run(graph, ground, plan, i, first, sites, statics)]
+    empty: Parts = {
+        block: nested(np.full, (block.height, block.width), legend.nodata, legend.dtype)
+        for block in set(ground.blocks) - set(ground.land)
+    }
+    empty = graph.keep("nodata", empty)
+    maps = [graph.parts(_map, padded, legend, halo) | empty for padded in states]
+    return graph.stack("simulate", maps, legend.dtype, (*shape, len(maps) // len(plans)))
+
+
+def _run(
+    graph: Graph,
+    ground: Ground,
+    plan: Plan,
+    number: int,
+    first: Parts,
+    site_layers: dict[str, Parts],
+    statics: dict[Hashable, Parts],
+) -> list[Parts]:
+    """The padded states of one plan's maps."""
+    setup = graph.share("setup", plan.setup, (number,))
     state, maps = first, []
-    scored: dict[Block, Node] = {}
+    scored: Parts = {}
     changes: Node | None = None
     for index, step in enumerate(plan.steps):
-        at = (index,)
-        if plan.static_from(index) == index:
-            static = graph.keep("static", plan.static(graph, index, setup, first), at)
+        at, key = (number, index), plan.static_key(index)
+        if key not in statics:
+            statics[key] = graph.keep(
+                "static", ground.static(graph, step.drivers, plan.setup.rule.driver_halo, setup, first), at
+            )
+        static, new_policy = statics[key], index == 0 or step.policy is not plan.steps[index - 1].policy
+        if new_policy:
+            layers = (site_layers.get(name) for name in ("closed", "zones", "areas"))
+            policy = graph.share("policy", step.policy, at)
+            sites = graph.map("site", score.site_of, graph.among(ground.land), setup, policy, first, *layers, index=at)
+        if new_policy or key != plan.static_key(index - 1):
             scored = graph.map("score", score.score_all, sites, setup, static, state, index, index=at)
         else:
-            update = sites, setup, static, scored, changes, index
-            scored = graph.map("score", score.score_near_changes, *update, index=at)
-        if index % plan.steps_a_map == 0:
+            scored = graph.map(
+                "score", score.score_near_changes, sites, setup, static, scored, changes, index, index=at
+            )
+        if index % ground.steps_a_map == 0:
             maps.append(graph.parts(getattr, scored, "state") if index else first)
         counts = graph.share("demand", step.counts, at)
         if plan.setup.threshold is None:
@@ -49,14 +78,7 @@ def lazy_run(plan: Plan) -> da.Array:
         merged = graph.reduce("merge", at, select.merge, list(shortlists.values()), setup, counts)
         changes = graph.add("resolve", at, select.resolve, merged, setup, counts)
         state = graph.parts(_applied, sites, setup, scored, changes)
-    maps = [graph.parts(_map, padded, legend, halo) for padded in [*maps, state]]
-
-    empty: dict[Block, Node] = {
-        block: nested(np.full, (block.height, block.width), legend.nodata, legend.dtype)
-        for block in set(plan.blocks) - set(plan.land)
-    }
-    empty = graph.keep("nodata", empty)
-    return graph.stack("simulate", [parts | empty for parts in maps], legend.dtype)
+    return [*maps, state]
 
 
 def _applied(site: score.Site, setup: Setup, scored: score.Scored, changes: np.ndarray) -> np.ndarray:

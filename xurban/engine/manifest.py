@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..io.folder import CHECKPOINT, MANIFEST, Folder
 from ..io.legend import Legend
 from ..io.store import FORMAT_VERSION, require_version
 from ..kernels.ranking import checksum
-from .plan import Plan
+from .plan import Ground, Plan
 
 Facts = dict[str, Any]
 LAYERS_A_TASK = 8  # tasks cost time, and layers memory
@@ -24,25 +25,33 @@ class OtherRun(InputError):
     """The store holds something other than this run."""
 
 
-def describe(plan: Plan, settings: Facts, step_names: list[str]) -> tuple[Facts, list[Facts]]:
+def describe(
+    ground: Ground, plans: Sequence[Plan], settings: Facts, step_names: list[str]
+) -> tuple[Facts, list[Facts]]:
     """The facts of the whole run, and of each step. A later end only adds steps."""
-    graph = Graph(plan.blocks)
-    initial = plan.read(graph, "landuse", plan.initial)
-    layers = {"the map at the start": plan.initial, "restricted": plan.closed, "zones": plan.zones}
-    given = {key: layer for key, layer in (layers | dict(plan.drivers)).items() if layer is not None}
-    reads = [plan.read(graph, f"layer{i}", layer) for i, layer in enumerate(given.values())]
+    graph = Graph(ground.blocks)
+    initial = ground.read(graph, "landuse", ground.initial)
+    layers = {"the map at the start": ground.initial, "restricted": ground.closed, "zones": ground.zones}
+    layers["the area of a rule"] = ground.areas
+    given = {key: layer for key, layer in (layers | dict(ground.drivers)).items() if layer is not None}
+    reads = [ground.read(graph, f"layer{i}", layer) for i, layer in enumerate(given.values())]
     sums = []
     for first in range(0, len(reads), LAYERS_A_TASK):
         some = reads[first : first + LAYERS_A_TASK]
-        parts = graph.map(f"checksum{first}", _checksums, initial, graph.each, plan.legend, plan.blocks.shape[1], *some)
+        parts = graph.map(
+            f"checksum{first}", _checksums, initial, graph.each, ground.legend, ground.blocks.shape[1], *some
+        )
         sums.append(graph.add("checksums", (first,), np.sum, list(parts.values()), 0))
     found = np.concatenate(compute(graph, sums)).tolist()
     digests = {key: f"#{value:016x}" for key, value in zip(given, found, strict=True)}
-    steps = [
-        {f"the demand of {name}": _count_or_digest(step.counts)}
-        | {f"the driver {key[0]!r}": digests[key] for key in step.drivers}
-        for name, step in zip(step_names, plan.steps, strict=True)
-    ]
+    steps: list[Facts] = [{} for _ in step_names]
+    for plan in plans:
+        whose = f" in {plan.name}" if plan.name else ""
+        for facts, name, step in zip(steps, step_names, plan.steps, strict=True):
+            facts[f"the demand of {name}{whose}"] = _count_or_digest(step.counts)
+            facts |= {f"the driver {key[0]!r}{whose}": digests[key] for key in step.drivers}
+            if tables := b"".join(table.tobytes() for table in step.policy if table is not None):
+                facts[f"a rule or cost{whose}"] = f"#{hashlib.sha256(tables).hexdigest()[:12]}"
     return json.loads(json.dumps((settings | {name: digests.get(name) for name in layers}, steps)))
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import math
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Protocol
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..blocks import Block
 from ..kernels.ranking import NOISE_LEVELS
+from .shaping import Shaping
 
 
 class Rule(Protocol):
@@ -23,7 +24,7 @@ class Rule(Protocol):
 
     @property
     def driver_halo(self) -> int:
-        """How far, in cells, `static` looks at the drivers around a cell: 0 or `halo`."""
+        """How far, in cells, `static` looks at the drivers around a cell: up to `halo`."""
 
     @property
     def static_halo(self) -> int:
@@ -32,6 +33,10 @@ class Rule(Protocol):
     @property
     def static_layers(self) -> int:
         """How many layers `static` gives."""
+
+    @property
+    def static_identity(self) -> str:
+        """Equal for rules that make the same static layers of the same drivers."""
 
     @property
     def attractors(self) -> np.ndarray | None:
@@ -51,6 +56,21 @@ class Rule(Protocol):
         """Float32 scores (target, cell), zero or more, of the given cells of the padded `state`."""
 
 
+class Policy(NamedTuple):
+    """The rules in force. A *stratum* is a set of cells that lie in the same areas of rules."""
+
+    ease: np.ndarray | None = None  # float32 (target, stratum * 256 + state byte): multiplies the scores
+    closes: np.ndarray | None = None  # by (stratum, state byte)
+
+
+class Regions(NamedTuple):
+    """Cells of one zone and one stratum. Those of no region are closed."""
+
+    codes: np.ndarray  # ascending, as in `census.ZoneRuns`
+    zones: np.ndarray  # by region: the number of the zone whose quotas it shares
+    strata: np.ndarray
+
+
 @dataclass(frozen=True)
 class Setup:
     """What every task of a run needs.
@@ -66,8 +86,8 @@ class Setup:
     seed: int
     grid_width: int
     identity: str  # differs whenever the fields above do; hashing them would be slow
-    zones: np.ndarray | None = None  # the codes of the zones, ascending; cells of any other are closed
-    ease: np.ndarray | None = None  # float32 (target, state byte): multiplies the scores
+    regions: Regions | None = None
+    shaping: Shaping | None = None
     threshold: float | None = None  # if given, every cell that reaches it changes, and quotas do not count
     seeding: float = 0  # if given, a score of -P is the chance P to seed a patch
     noise: bool = True
@@ -76,12 +96,17 @@ class Setup:
     def group_count(self) -> int:
         return int(self.groups.max()) + 1
 
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """For each target, the rule's own that it comes from."""
+        return self.shaping.sources(self.targets.size - 3) if self.shaping else np.arange(self.targets.size)
+
     def place(self, step: int, block: Block, target: int) -> tuple[int, int, int, int]:
         """What the kernels need to hash (seed, step, global cell, class) in a block."""
         digest = hashlib.blake2b(f"{self.seed} {step}".encode(), digest_size=8).digest()
         salt = int.from_bytes(digest, "little", signed=True)
         first_cell = block.top * self.grid_width + block.left
-        return salt, first_cell, self.grid_width, target
+        return salt, first_cell, self.grid_width, int(self.sources[target])
 
 
 @lru_cache(maxsize=8)

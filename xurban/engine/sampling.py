@@ -24,6 +24,14 @@ class Windows(NamedTuple):
     states: np.ndarray  # (sample, row, column), in state bytes
     drivers: list[np.ndarray]  # each (sample, row, column)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Windows]) -> Windows:
+        if len(parts) == 1:
+            return parts[0]
+        rows, columns, strata, states, drivers = zip(*parts, strict=True)
+        cells = np.concatenate(rows), np.concatenate(columns), np.concatenate(strata), np.concatenate(states)
+        return cls(*cells, list(map(np.concatenate, zip(*drivers, strict=True))))
+
 
 @dataclass(frozen=True)
 class Survey:

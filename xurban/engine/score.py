@@ -9,24 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Block
+from ..blocks import Block, inner
 from ..errors import InputError
 from ..kernels import frontier, ranking
 from ..kernels.counting import fill_runs
-from ..kernels.scoring import times_by_class
+from ..kernels.scoring import at_cells, close_by_class, times_by_class
 from .census import ZoneRuns
-from .rule import Setup
+from .rule import Policy, Setup
 
 HUGE_PAGE = 2**21
 
 
 class Site(NamedTuple):
-    """What stays the same in a block throughout a run."""
+    """What stays the same in a block for as long as a policy holds."""
 
     block: Block
     origins: np.ndarray  # the run's number of each origin that this block holds
     first_origin: np.ndarray | None  # by cell: where its zone starts in `origins`; -1 if closed
-    boxes: np.ndarray  # by zone of this block: its top, bottom, left and right cell
+    boxes: np.ndarray  # by region: its top, bottom, left and right cell, and its zone's number in this block
+    ease: np.ndarray | None
+    strata: np.ndarray | None  # by cell, if the ease differs among them
+    start: np.ndarray | None  # the padded first state, if a pattern needs it
 
 
 class Scores(NamedTuple):
@@ -45,19 +48,46 @@ class Scored(NamedTuple):
     noisy: np.ndarray  # the bits of the float32 values times this step's random factors
 
 
-def site_of(block: Block, setup: Setup, closed: np.ndarray | None, zones: np.ndarray | None) -> Site:
-    groups = np.arange(setup.group_count)
-    if zones is None or setup.zones is None:
-        whole = np.array([[0, block.height - 1, 0, block.width - 1]])
-        return Site(block, groups, None if closed is None else -closed.astype(np.int8, order="C"), whole)
-    runs = ZoneRuns.of(zones)
-    known = np.isin(runs.codes, setup.zones)
-    starts = np.where(known, (np.cumsum(known) - 1) * groups.size, -1).astype(np.int32)
-    first_origin = fill_runs(runs.edges, starts[runs.zones]).reshape(zones.shape)
-    if closed is not None:
-        first_origin[closed] = -1
-    origins = np.searchsorted(setup.zones, runs.codes[known])[:, np.newaxis] * groups.size + groups
-    return Site(block, origins.ravel(), first_origin, runs.boxes(block.width)[known])
+def site_of(
+    block: Block,
+    setup: Setup,
+    policy: Policy,
+    start: np.ndarray,
+    closed: np.ndarray | None = None,
+    zones: np.ndarray | None = None,
+    areas: np.ndarray | None = None,
+) -> Site:
+    """`start` is the padded first state."""
+    groups, shape, strata = np.arange(setup.group_count), (block.height, block.width), None
+    uneven = policy.ease is not None and policy.ease.shape[1] > 256
+    if setup.regions is None:
+        origins, boxes = groups, np.array([[0, block.height - 1, 0, block.width - 1, 0]])
+        first_origin = None if closed is None else np.zeros(shape, np.int32)
+    else:
+        runs = ZoneRuns.of(zones, areas)
+        known = np.isin(runs.codes, setup.regions.codes)
+        regions = np.searchsorted(setup.regions.codes, runs.codes) * known
+        present, own = np.unique(setup.regions.zones[regions[known]], return_inverse=True)
+        starts = np.full(known.size, -1, np.int32)
+        starts[known] = own * groups.size
+        first_origin = fill_runs(runs.edges, starts[runs.zones]).reshape(shape)
+        origins = (present[:, np.newaxis] * groups.size + groups).ravel()
+        boxes = np.column_stack([runs.boxes(block.width)[known], own])
+        if uneven or policy.closes is not None:
+            strata = fill_runs(runs.edges, setup.regions.strata[regions].astype(np.int32)[runs.zones]).reshape(shape)
+        if policy.closes is not None:
+            close_by_class(first_origin, policy.closes, strata, start)
+    if first_origin is not None and closed is not None:
+        np.putmask(first_origin, closed, -1)
+    return Site(
+        block, origins, first_origin, boxes, policy.ease, strata if uneven else None, start if setup.shaping else None
+    )
+
+
+def suitability(setup: Setup, static: np.ndarray, target: int, cells: np.ndarray) -> np.ndarray:
+    """What ranks the given cells where they score zero. A model that never does may lack the layer."""
+    layer = inner(static, setup.rule.static_halo)[min(setup.sources[target], len(static) - 1)]
+    return at_cells(np.ascontiguousarray(layer)[np.newaxis], cells >> 16, cells & 0xFFFF)[0]
 
 
 def static_of(block: Block, setup: Setup, state: np.ndarray, *drivers: np.ndarray) -> np.ndarray:
@@ -90,9 +120,10 @@ def _copy_to_huge_pages(state: np.ndarray) -> np.ndarray:
 def score_all(site: Site, setup: Setup, static: np.ndarray, state: np.ndarray, step: int) -> Scored:
     """Score a block from nothing."""
     state = np.ascontiguousarray(state)
-    stale = marks(site.block, setup.rule.attractors is None)
-    if setup.rule.attractors is not None:
-        frontier.mark_near_classes(state, setup.rule.attractors, setup.rule.halo, stale)
+    attractors = None if setup.shaping else setup.rule.attractors
+    stale = marks(site.block, attractors is None)
+    if attractors is not None:
+        frontier.mark_near_classes(state, attractors, setup.rule.halo, stale)
     return _rescore(site, setup, static, state, stale, None, step)
 
 
@@ -133,8 +164,14 @@ def _rescore(
     values = np.empty((setup.targets.size, 0), np.float32)
     if cells.size:
         values = _checked(setup.rule.score(state, static, cells >> 16, cells & 0xFFFF), setup, cells)
-        if setup.ease is not None:
-            times_by_class(values, setup.ease, state, setup.rule.halo, cells)
+        if setup.shaping and site.start is not None:
+            target, place = setup.shaping.target, setup.place(-1, site.block, 0)
+            if setup.seeding:  # the pattern does the seeding
+                values[target] = ranking.draw_seeds(cells, values[target], setup.seeding, False, place)
+            ranks, maps = suitability(setup, static, target, cells), (state, site.start)
+            values = setup.shaping.split_scores(values, ranks, maps, setup.rule.halo, cells, place)
+        if site.ease is not None:
+            times_by_class(values, site.ease, state, site.strata, setup.rule.halo, cells)
     old = earlier or Scores(cells[:0], origins[:0], values[:, :0].copy())
     scores = Scores(*frontier.replace_stale(stale, (old.cells, old.origins, old.values), (cells, origins, values)))
     noisy = np.empty_like(scores.values)
@@ -148,7 +185,7 @@ def _rescore(
 
 def _checked(values: np.ndarray, setup: Setup, cells: np.ndarray) -> np.ndarray:
     values = np.ascontiguousarray(values, np.float32)
-    shape = (setup.targets.size, cells.size)
+    shape = (int(setup.sources.max()) + 1, cells.size)
     if values.shape != shape:
         raise InputError(f"The model gave scores of shape {values.shape}, not {shape}.")
     if not values.min() >= (-1 if setup.seeding else 0):

@@ -16,9 +16,8 @@ import numpy as np
 from ..blocks import inner
 from ..errors import DemandError
 from ..kernels import frontier, ranking
-from ..kernels.scoring import at_cells
 from .rule import Setup
-from .score import Scored, Site, candidates, marks
+from .score import Scored, Site, candidates, marks, suitability
 
 UNREACHABLE = np.iinfo(np.int32).max
 HISTOGRAM_BITS = 19  # a block's histograms hold 2 ** 19 counters between them
@@ -99,11 +98,11 @@ def shortlist(site: Site, setup: Setup, static: np.ndarray, scored: Scored, cut:
         parts.append(_moves(site, setup, step, target, cells[found], origins[found], bits[found], ranking.SCORED_TIER))
         if (short := lacking[:, target] > 0).any():
             unscored = marks(site.block, False)
-            frontier.mark_unscored(site.boxes[short.reshape(len(site.boxes), -1).any(1)], cells, bits, unscored)
+            boxes = site.boxes[short.reshape(-1, setup.group_count).any(1)[site.boxes[:, 4]]]
+            frontier.mark_unscored(boxes[:, :4].copy(), cells, bits, unscored)
             rest, rest_origins = candidates(site, setup, scored.state, unscored)
             rest, rest_origins = rest[wanted := short[rest_origins]], rest_origins[wanted]
-            layer = inner(static, setup.rule.static_halo)[min(target, len(static) - 1), np.newaxis]
-            ranks = at_cells(layer, rest >> 16, rest & 0xFFFF)[0].view(np.int32)
+            ranks = suitability(setup, static, target, rest).view(np.int32)
             parts.append(_best(_moves(site, setup, step, target, rest, rest_origins, ranks, np.uint64(0)), cut.lacking))
     return parts[0] if len(parts) == 1 else _joined(parts)
 
@@ -149,7 +148,10 @@ def resolve(shortlists: list[Moves], setup: Setup, counts: np.ndarray) -> np.nda
     if setup.targets.size > 1 and setup.threshold is None:
         moves = moves.take(ranking.greedy(np.argsort(~moves.keys), *moves, counts.ravel()))
     if moves.cells.size < counts.sum():
-        raise DemandError(f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change.")
+        raise DemandError(
+            f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change. A rule that "
+            'starts late has closed the land that was left; on_shortfall="cap" or "spill" would go on.'
+        )
     return np.sort(moves.cells << 8 | np.tile(setup.targets, len(counts)).take(moves.quotas))
 
 

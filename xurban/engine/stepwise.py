@@ -7,6 +7,7 @@ a second pass uses the exact floor. Either way the same cells win.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -21,8 +22,8 @@ from ..blocks.submit import thread_count
 from ..errors import DemandError
 from . import score, select
 from .checkpoint import Checkpoint, Layers
-from .plan import Plan
-from .rule import Setup
+from .plan import Ground, Plan
+from .rule import Policy, Setup
 
 # The guessed floor is the one that would have let this many times the demand through.
 GUESS_MARGIN = 1.5
@@ -43,6 +44,7 @@ class Pass:
     static: Layers | None = None  # None after the last step, when only the map is left to write
     counts: np.ndarray | None = None
     cut: select.Cutoff | None = None
+    policy: Policy = Policy()  # noqa: RUF009
 
     @property
     def tops_up(self) -> bool:
@@ -62,54 +64,62 @@ class Outcome(NamedTuple):
     guess: select.Cutoff | None
 
 
-def run_stepwise(plan: Plan, checkpoint: Checkpoint, progress: bool) -> None:
+def run_stepwise(
+    ground: Ground, plan: Plan, checkpoint: Checkpoint, static_names: dict[Hashable, str], progress: bool
+) -> None:
     """Take up the run after its last complete step, and write its remaining maps."""
-    total, every = len(plan.steps), plan.steps_a_map
+    total, every = len(plan.steps), ground.steps_a_map
     done = checkpoint.steps_done()
     if done > total:
         return
-    site_layers, halos = _prepare(plan, checkpoint, write_start=done == 0)
+    site_layers, halos = _prepare(ground, plan, checkpoint, write_start=done == 0)
     static, guess = None, None
-    with tqdm(total=total, initial=done, desc="simulating", unit="step", disable=not progress) as bar:
+    with tqdm(total=total, initial=done, desc=plan.name or "simulating", unit="step", disable=not progress) as bar:
         for step in range(done, total + 1):
             write_to = step // every if step and step % every == 0 else None
             work = Pass(checkpoint, plan.setup, site_layers, step, max(step - 1, 0) // every, write_to)
             if step < total:
-                if static is None or plan.static_from(step) == step:
-                    static, guess = _static(plan, checkpoint, step, progress), None
+                name = static_names[plan.static_key(step)]
+                if static is None or static.name != name:
+                    static, guess = _static(ground, plan, checkpoint, step, name, progress), None
                     bar.unpause()
-                work = replace(work, static=static, counts=plan.steps[step].counts, cut=guess)
-            outcome = _submit(plan, work, halos)
+                counts, _, policy = plan.steps[step]
+                work = replace(work, static=static, counts=counts, cut=guess, policy=policy)
+            outcome = _submit(ground, work, halos)
             if outcome.exact is not None:
-                _submit(plan, replace(work, cut=outcome.exact, write_to=None), halos, exact=True)
+                _submit(ground, replace(work, cut=outcome.exact, write_to=None), halos, exact=True)
             halos, guess = outcome.halos or halos, outcome.guess
             bar.update(int(step < total))
 
 
-def _prepare(plan: Plan, checkpoint: Checkpoint, write_start: bool) -> tuple[dict[str, Layers], dict[Block, Stash]]:
-    """Store the first map, the closed cells and the zones."""
-    graph = Graph(plan.blocks)
-    started: dict[Block, Node] = {}
-    if write_start:
-        started = graph.map("store-start", checkpoint.write_state, plan.first_state(graph), graph.each, 0)
-    stored: dict[str, Layers] = {}
+def _prepare(
+    ground: Ground, plan: Plan, checkpoint: Checkpoint, write_start: bool
+) -> tuple[dict[str, Layers], dict[Block, Stash]]:
+    """Store the first map, and the layers that every step reads."""
+    graph = Graph(ground.blocks)
+    first = ground.first_state(graph, checkpoint.halo)
+    started = graph.map("store-start", checkpoint.write_state, first, graph.each, 0) if write_start else {}
+    stored = {name: checkpoint.layers(name, 1, layer.dtype) for name, layer in ground.site_layers.items()}
+    sources = {name: ground.read(graph, name, layer) for name, layer in ground.site_layers.items()}
+    if plan.setup.shaping:
+        stored["start"], sources["start"] = checkpoint.layers("start", 1, np.uint8, checkpoint.halo), first
     writes: list[Node] = []
-    for name, layer in [("closed", plan.closed), ("zones", plan.zones)]:
-        if layer is not None:
-            stored[name] = checkpoint.layers(name, 1, layer.dtype)
-            todo = graph.read(name, layer, stored[name].unwritten(plan.land))
-            writes += graph.map(f"store-{name}", stored[name].write, todo, graph.each).values()
+    for name, layers in stored.items():
+        todo = {block: sources[name][block] for block in layers.unwritten(ground.land)}
+        writes += graph.map(f"store-layer-{name}", layers.write, todo, graph.each).values()
     return stored, dict(zip(started, compute(graph, [*started.values(), *writes]), strict=False))
 
 
-def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> Layers:
+def _static(ground: Ground, plan: Plan, checkpoint: Checkpoint, step: int, name: str, progress: bool) -> Layers:
     """The stored static layers of a step, after writing the blocks that are not there yet."""
     rule = plan.setup.rule
-    stored = checkpoint.layers(f"static-{plan.static_from(step)}", rule.static_layers, np.float32, rule.static_halo)
-    if todo := stored.unwritten(plan.land):
-        graph = Graph(plan.blocks)
-        first = plan.first_state(graph)
-        layers = plan.static(graph, step, graph.share("setup", plan.setup), {block: first[block] for block in todo})
+    stored = checkpoint.layers(name, rule.static_layers, np.float32, rule.static_halo)
+    if todo := stored.unwritten(ground.land):
+        graph = Graph(ground.blocks)
+        first, setup = ground.first_state(graph, rule.halo), graph.share("setup", plan.setup)
+        layers = ground.static(
+            graph, plan.steps[step].drivers, rule.driver_halo, setup, {own: first[own] for own in todo}
+        )
         writes = graph.map("store-static", stored.write, layers, graph.each)
         with tqdm(
             total=len(todo), desc="suitability", unit="block", leave=False, position=0, disable=not progress
@@ -118,14 +128,14 @@ def _static(plan: Plan, checkpoint: Checkpoint, step: int, progress: bool) -> La
     return stored
 
 
-def _submit(plan: Plan, work: Pass, halos: dict[Block, Stash], exact: bool = False) -> Outcome:
-    graph = Graph(plan.blocks)
+def _submit(ground: Ground, work: Pass, halos: dict[Block, Stash], exact: bool = False) -> Outcome:
+    graph = Graph(ground.blocks)
     shared = graph.share("pass", work)
-    since = range(work.read_from * plan.steps_a_map, work.step)
+    since = range(work.read_from * ground.steps_a_map, work.step)
     changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
     threads = thread_count()
-    tasks = min(threads * -(-len(plan.land) // (threads * MOST_BLOCKS_A_TASK)), len(plan.land))
-    shares = (tuple((block, halos.get(block)) for block in plan.land[i::tasks]) for i in range(tasks))
+    tasks = min(threads * -(-len(ground.land) // (threads * MOST_BLOCKS_A_TASK)), len(ground.land))
+    shares = (tuple((block, halos.get(block)) for block in ground.land[i::tasks]) for i in range(tasks))
     reports: list[Node] = [graph.add("step", (i,), _visit_all, own, shared, changes) for i, own in enumerate(shares)]
     merged = graph.reduce("merge", (), _merge, reports, shared, fan_in=2 if work.tops_up else FAN_IN)
     return compute(graph, [graph.add("resolve", (), _conclude, merged, shared, exact)])[0]
@@ -138,11 +148,11 @@ def _visit_all(blocks: tuple[tuple[Block, Stash | None], ...], work: Pass, chang
 
 def _visit(halo_cells: Stash | None, block: Block, work: Pass, changes: list[np.ndarray]) -> Report:
     """Bring a block up to date, store its map if a year has ended, and score it."""
-    closed, zones = (
-        work.site_layers[name].read(block)[0] if name in work.site_layers else None for name in ("closed", "zones")
-    )
-    site = score.site_of(block, work.setup, closed, zones)
+    layers = {name: stored.read(block)[0] for name, stored in work.site_layers.items()}
     state = work.checkpoint.read_state(work.read_from, block, halo_cells)
+    # A policy closes cells by their class, which is still that of the start if they can change at all.
+    start = layers.pop("start", state)
+    site = score.site_of(block, work.setup, work.policy, start, **layers)
     for made in changes:
         state, _ = score.apply(site, work.setup, state, made)
     halos = {}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import xarray as xr
 
 from ..errors import InputError
@@ -12,22 +14,28 @@ from ..io.folder import Folder
 from ..io.landscape import years_of
 from . import manifest
 from .checkpoint import Checkpoint
-from .plan import Plan
+from .plan import Ground, Plan
 from .stepwise import run_stepwise
 
 
-def stored_run(
-    plan: Plan, layout: xr.Dataset, settings: manifest.Facts, folder: Folder, overwrite: bool, progress: bool
+def stored_runs(
+    ground: Ground,
+    plans: Sequence[Plan],
+    layout: xr.Dataset,
+    settings: manifest.Facts,
+    folder: Folder,
+    overwrite: bool,
+    progress: bool,
 ) -> xr.Dataset:
-    """Complete the run in `folder`, and open it. `layout` is the result without its values."""
+    """Complete the runs in `folder`, and open them. `layout` is the result without its values."""
     years = years_of(layout)
-    names = [f"step {i + 1} (to {years[i // plan.steps_a_map + 1]})" for i in range(len(plan.steps))]
-    facts = manifest.describe(plan, settings, names)
+    names = [f"step {i + 1} (to {years[i // ground.steps_a_map + 1]})" for i in range(len(plans[0].steps))]
+    facts = manifest.describe(ground, plans, settings, names)
     # With `overwrite`, an unfinished run of the same content is still resumed.
     replacing = overwrite and store.COMPLETE_THROUGH in folder.attrs()
     try:
         if not replacing:
-            _complete(plan, layout, facts, folder, progress)
+            _complete(ground, plans, layout, facts, folder, progress)
     except manifest.OtherRun:
         if not overwrite:
             raise
@@ -38,24 +46,35 @@ def stored_run(
             raise InputError(f"{folder.url} holds a landscape, which a run does not replace. Choose another store.")
         # The old store stays until the new one is complete: the run may be reading from it.
         successor = folder.beside(f"new-{manifest.digest(facts)}")
-        _complete(plan, layout, facts, successor, progress)
+        _complete(ground, plans, layout, facts, successor, progress)
         folder.replace_with(successor)
     return store.read(folder).sel(year=years).assign_attrs(layout.attrs)
 
 
 def _complete(
-    plan: Plan, layout: xr.Dataset, facts: tuple[manifest.Facts, list[manifest.Facts]], folder: Folder, progress: bool
+    ground: Ground,
+    plans: Sequence[Plan],
+    layout: xr.Dataset,
+    facts: tuple[manifest.Facts, list[manifest.Facts]],
+    folder: Folder,
+    progress: bool,
 ) -> None:
     years = years_of(layout)
-    blocks = manifest.claim(folder, *facts, plan.blocks)
+    blocks = manifest.claim(folder, *facts, ground.blocks)
     if folder.attrs().get(store.COMPLETE_THROUGH, years[0]) >= years[-1]:
         return
     stamp = manifest.stamp(folder)
-    if blocks != plan.blocks:  # the run began with other chunks
-        land = {block for own in plan.land for block in blocks.touching(own.window)}
-        plan = replace(plan, blocks=blocks, land=tuple(sorted(land)))
+    if blocks != ground.blocks:  # the run began with other chunks
+        land = {block for own in ground.land for block in blocks.touching(own.window)}
+        ground = replace(ground, blocks=blocks, land=tuple(sorted(land)))
     if store.stored_years(folder) < len(years):
         store.write_layout(layout.chunk(dict(zip("yx", blocks.chunks, strict=True))), folder, stamp)
-    run_stepwise(plan, Checkpoint(folder, blocks, plan.legend, plan.setup.rule.halo), progress)
+    static_names: dict[Hashable, str] = {}  # by the first step that needs them
+    for number, plan in enumerate(plans):
+        for step in range(len(plan.steps)):
+            static_names.setdefault(plan.static_key(step), f"static-{step}" + (f"-{number}" if number else ""))
+    for plan, member in zip(plans, np.ndindex(layout["landuse"].shape[:-3]), strict=True):
+        checkpoint = Checkpoint(folder, blocks, ground.legend, plan.setup.rule.halo, member)
+        run_stepwise(ground, plan, checkpoint, static_names, progress)
     if store.stored_years(folder) == len(years):
         store.mark_complete(folder, years[-1])

@@ -17,7 +17,7 @@ from ..models.fitted import FittedModel
 from ..models.inputs import input_layers
 from ..models.rule import ModelRule
 from ..models.scaling import Features
-from ..potential import located, rule_inputs
+from ..potential import located
 
 
 def cell_at(grid: Grid, row: Any, column: Any, x: Any, y: Any) -> tuple[int, int]:
@@ -35,13 +35,13 @@ def cell_at(grid: Grid, row: Any, column: Any, x: Any, y: Any) -> tuple[int, int
 def attention_maps(ds: xr.Dataset, model: FittedModel, rule: ModelRule, year: int, cell: tuple[int, int]) -> xr.Dataset:
     if not isinstance(model.model, Convolutional):
         raise InputError(f"{model.name} has no attention. Fit 'seaf', 'se', 'je', 'mul' or 'wsum'.")
-    from ..models.nets.inference import _upload, loaded
+    from ..models.nets.inference import loaded, upload
 
     legend, grid, given = landscape.legend_of(ds), Grid.of(ds), input_layers(ds, model, year)
     window = Window(*cell, 1, 1).grown(rule.halo)
     inside = window.overlap(grid.window)
     assert inside
-    layers = [landscape.map_of(ds, year), *(given[name] for name in rule_inputs(model))]
+    layers = [landscape.map_of(ds, year), *(given[name] for name in model.inputs)]
     codes, *parts = dask.compute(*(layer[inside.slices] for layer in layers))
 
     def padded(part: np.ndarray, fill: float, dtype: Any) -> np.ndarray:
@@ -61,7 +61,7 @@ def attention_maps(ds: xr.Dataset, model: FittedModel, rule: ModelRule, year: in
     with loaded(model.model.network, rule.learned) as (network, device):
         for name, cube in inputs.items():
             if path := getattr(network, name, None):
-                values = path.attend(_upload(cube[np.newaxis], device))[0, 0].cpu().numpy()
+                values = path.attend(upload(cube[np.newaxis], device))[0, 0].cpu().numpy()
                 # The dense form has no coefficients on the outer ring, which only feeds those within.
                 values = np.pad(values, int(path.dense), constant_values=np.nan)
                 result[name] = located(name, values, grid.part(window), {"long_name": f"attention of the {name} path"})

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..drivers.context import families
 from ..engine.rule import Setup
 from ..errors import InputError, one_of, whole
 from ..fit import DEVICES, LARGEST_SEED
@@ -21,7 +22,7 @@ from ..models.display import summary_html
 from ..models.fitted import FittedModel
 from ..models.rule import ModelRule
 from ..models.seaf import SEAF
-from ..potential import plain_setup, rule_inputs
+from ..potential import plain_setup
 from .attention import attention_maps, cell_at
 from .effects import Groups, grouped, listed, permutation_importance, response_curve
 from .fusion import weight_maps, weights_by_zone
@@ -55,7 +56,8 @@ def explain(
         For a model of all classes: the class whose gain is explained. By default the urban one.
     groups
         Drivers to treat as one, such as `{"terrain": ["elevation", "slope"]}`. Each other driver is
-        a group, and so are the "neighbouring states".
+        a group, and so are the "neighbouring states". By default the scales of each of "auto"'s own layers
+        form a group.
     samples
         The most cells to question the model on: half that changed, and half that did not.
     seed, device
@@ -83,7 +85,7 @@ def explain(
         start=first,
         end=end,
         to=one_of("class for to=:", model.history.target if to is None else to, model.targets),
-        groups=grouped([*rule_inputs(model), NEIGHBOURS], groups),
+        groups=grouped([*model.inputs, NEIGHBOURS], families(model.context) if groups is None else groups),
         samples=whole("samples", samples, 4),
         seed=whole("seed", seed, 0, LARGEST_SEED),
         rule=rule,
@@ -135,7 +137,7 @@ class Explanation:
         A row for each `driver` and `value`, with the `potential` and whether it is `categorical`.
         """
         points, cells = whole("points", points, 2, 1000), whole("cells", cells, 2)
-        inputs = [*rule_inputs(self.model), NEIGHBOURS]
+        inputs = [*self.model.inputs, NEIGHBOURS]
         names = [one_of("driver", name, inputs) for name in listed(inputs if drivers is None else drivers)]
         if not names:
             raise InputError(f"drivers is empty. Choose from: {', '.join(inputs)}.")

@@ -15,13 +15,14 @@ import numpy as np
 from ..blocks import Block
 from ..engine.rule import Setup
 from ..io.legend import URBAN
+from ..models.registry import BUILT_IN
 from ..models.rule import ModelRule
 from ..potential import block_potential
 from .sample import Sample, centres
 
 MOSAIC_VALUES = 2**22
 # These never read a cell's coordinates, so cells of many places can share a mosaic.
-PLACELESS = {"logistic", "se", "je", "mul", "wsum", "ann", "cart", "flus", "plus", "classifier", "suitability"}
+PLACELESS = set(BUILT_IN) - {"seaf"}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from ..io.legend import NODATA, URBAN
 from ..models.fitted import FittedModel
 from ..models.inputs import input_layers
 from ..models.rule import ModelRule
-from ..potential import rule_inputs
 
 NEIGHBOURS = "neighbouring states"
 MOST_BYTES = 2**30
@@ -38,7 +37,7 @@ class Sample:
     def take(
         cls, ds: xr.Dataset, model: FittedModel, rule: ModelRule, to: str, years: tuple[int, int], size: int, seed: int
     ) -> Sample:
-        legend, names = landscape.legend_of(ds), rule_inputs(model)
+        legend, names = landscape.legend_of(ds), model.inputs
         alike = legend.roles == URBAN
         if model.change == "all":
             alike = np.arange(256) == legend.bytes_of(legend.find("to", to))

@@ -22,10 +22,10 @@ RESAMPLING = "resampling"
 DERIVED = "derived_dimensions"
 
 
-def assemble(maps: Layer, years: Sequence[int], legend: Legend, grid: Grid) -> xr.Dataset:
-    """A landscape without drivers."""
-    landuse = _variable(("year", "y", "x"), maps, legend.to_attrs())
-    return xr.Dataset({"landuse": landuse}, grid.coords()).assign_coords(year=_years("year", years, True))
+def assemble(maps: Layer, years: Sequence[int], legend: Legend, grid: Grid, **leading: Any) -> xr.Dataset:
+    """A landscape without drivers. `leading` gives the labels of any dimensions before the year."""
+    landuse = _variable((*leading, "year", "y", "x"), maps, legend.to_attrs())
+    return xr.Dataset({"landuse": landuse}, grid.coords()).assign_coords(year=_years("year", years, True), **leading)
 
 
 def with_driver(ds: xr.Dataset, name: str, layers: Layer | Mapping[int, Layer], attrs: Mapping[str, Any]) -> xr.Dataset:
@@ -175,7 +175,10 @@ def _layer(ds: xr.Dataset, name: str, dimension: str | None, year: int | None) -
     if dimension in variable.dims:
         variable = variable.isel({dimension: ds[dimension].to_numpy().tolist().index(year)})
     if variable.ndim != 2:
-        raise InputError(f"{name} has the dimensions {ds.variables[name].dims}. Select one map a year.")
+        raise InputError(
+            f"{name} has the dimensions {ds.variables[name].dims}. Select one map a year, "
+            f"as in .isel({variable.dims[0]}=0)."
+        )
     return data_of(variable.transpose("y", "x"))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .jit import jit
@@ -38,11 +40,26 @@ def times_sigmoid(logits: np.ndarray, factors: np.ndarray) -> None:
 
 
 @jit
-def times_by_class(scores: np.ndarray, factors: np.ndarray, state: np.ndarray, halo: int, cells: np.ndarray) -> None:
-    """Multiply scores (target, cell) by `factors[target, byte]` of each packed cell of the padded `state`."""
-    own = np.empty(cells.size, np.uint8)
+def times_by_class(
+    scores: np.ndarray, factors: np.ndarray, state: np.ndarray, strata: np.ndarray | None, halo: int, cells: np.ndarray
+) -> None:
+    """Multiply scores (target, cell) by `factors[target, stratum * 256 + byte]`; `state` is padded."""
+    own = np.empty(cells.size, np.uint32)
     for i in range(cells.size):
-        own[i] = state[np.uint64((cells[i] >> 16) + halo), np.uint64((cells[i] & 0xFFFF) + halo)]
+        row, column = cells[i] >> 16, cells[i] & 0xFFFF
+        own[i] = state[np.uint64(row + halo), np.uint64(column + halo)]
+        if strata is not None:
+            own[i] += strata[np.uint64(row), np.uint64(column)] << 8
     for target in range(scores.shape[0]):
         for i in range(cells.size):
             scores[target, i] *= factors[target, own[i]]
+
+
+@jit
+def close_by_class(origins: np.ndarray, closes: np.ndarray, strata: Any, state: np.ndarray) -> None:
+    """Set `origins` to -1 where `closes[stratum, byte]`; `state` is padded."""
+    halo = (state.shape[0] - origins.shape[0]) // 2
+    for row in range(origins.shape[0]):
+        line = state[row + halo, halo:]
+        for column in range(origins.shape[1]):
+            origins[row, column] |= -np.int32(closes[np.uint64(strata[row, column]), line[column]])

@@ -1,6 +1,7 @@
 """Transition models. Each implements `Model`; pass your own to `fit`."""
 
 from .ann import ANN
+from .auto import Auto
 from .baselines import JE, MUL, SE, WSUM
 from .cart import CART
 from .classes import Classes
@@ -27,6 +28,7 @@ __all__ = [
     "WSUM",
     "Area",
     "Arrays",
+    "Auto",
     "Classes",
     "Classic",
     "Classifier",

@@ -60,7 +60,9 @@ class ANN:
 
     @property
     def traits(self) -> Traits:
-        return Traits(changes=("urban", "all"), reads_classes=True, threshold=self.threshold)
+        return Traits(
+            changes=("urban", "all"), dynamic=("alpha", "threshold"), reads_classes=True, threshold=self.threshold
+        )
 
     def learn(self, samples: Samples, seed: int, device: str) -> Arrays:
         classes, cells = samples.classes, Neighbourhood.of(self.neighbourhood, self.window).cells

@@ -105,6 +105,8 @@ class WSUM(MUL):
     suitability_weight: float = 1.01
     neighbourhood_weight: float = 0.8
 
+    traits: ClassVar[Traits] = Traits(dynamic=("alpha", "suitability_weight", "neighbourhood_weight"))
+
     def __post_init__(self) -> None:
         super().__post_init__()
         number("suitability_weight", self.suitability_weight, 0)

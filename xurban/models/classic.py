@@ -12,6 +12,8 @@ from .classes import Classes
 from .neighbourhood import Neighbourhood, Weights, check_neighbourhood, counts_of
 from .protocol import Learned, Traits, check_shared_options, use_python_numbers
 
+DYNAMIC = ("window", "neighbourhood", "weights", "alpha", "threshold", "roulette", "seeding")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Classic:
@@ -45,7 +47,7 @@ class Classic:
 
     @property
     def traits(self) -> Traits:
-        return Traits(changes=("urban", "all"), sample_windows=False, attractors=self._attractors)
+        return Traits(changes=("urban", "all"), dynamic=DYNAMIC, sample_windows=False, attractors=self._attractors)
 
     def static_layers(self, learned: Learned) -> int:
         return len(learned.classes.targets)

@@ -40,7 +40,7 @@ class PerClass(Classic):
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         wanted = np.flatnonzero(learned.classes.may_change[area.state])
-        features = area.features.stack().reshape(learned.features, -1).take(wanted, axis=1)
+        features = area.features.at(wanted)
         layers = np.zeros((self.static_layers(learned), *area.state.shape), np.float32)
         for number, layer in enumerate(layers):
             if f"forest{number}.nodes" in learned.arrays:

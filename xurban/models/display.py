@@ -22,6 +22,8 @@ def as_html(fitted: FittedModel) -> str:
         "Drivers": ", ".join(fitted.drivers) or "none",
         "Options": ", ".join(f"{option}={value!r}" for option, value in fitted.options.items()) or "none",
     }
+    if fitted.pattern:
+        facts["Pattern"] = repr(fitted.pattern)
     return summary_html(f"Model: {fitted.name}", facts, fitted.tables)
 
 

@@ -16,7 +16,9 @@ import safetensors
 import safetensors.numpy
 
 from ..demand.history import History
+from ..engine.shaping import Pattern
 from ..errors import InputError, new_file
+from .display import as_html
 from .protocol import Arrays, Model, plain, traits_of
 from .registry import BUILT_IN, name_of
 from .scaling import Scale
@@ -41,6 +43,12 @@ class FittedModel:
         The lowest and highest y, then x, which places are scaled by.
     history
         The fit period and its growth, from which Markov and linear demand follow.
+    context
+        The last of the inputs: layers that are derived from the maps up to a run's start.
+    pattern
+        The form of new urban land that its runs take by default, if any.
+    calibrated_through
+        The last map that `calibrate` saw.
     """
 
     model: Model
@@ -48,6 +56,9 @@ class FittedModel:
     scales: Sequence[Scale]
     extent: Sequence[Sequence[float]]
     history: History
+    context: Sequence[str] = ()
+    pattern: Pattern | None = None
+    calibrated_through: int | None = None
 
     @property
     def name(self) -> str:
@@ -77,8 +88,12 @@ class FittedModel:
         return tables(self) if tables else {}
 
     @property
-    def drivers(self) -> list[str]:
+    def inputs(self) -> list[str]:
         return [scale.driver for scale in self.scales]
+
+    @property
+    def drivers(self) -> list[str]:
+        return self.inputs[: len(self.scales) - len(self.context)]
 
     @property
     def features(self) -> list[str]:
@@ -88,6 +103,17 @@ class FittedModel:
     def digest(self) -> str:
         """Equal for equal models."""
         return _digest(json.dumps(self._description(), default=joblib.hash), self.arrays)
+
+    @property
+    def static_digest(self) -> str:
+        """Equal for models whose static layers are."""
+        dynamic = traits_of(self.model).dynamic
+        options = {key: value for key, value in self.options.items() if key not in dynamic}
+        described = self._description() | {"options": options, "pattern": None, "calibrated_through": None}
+        return _digest(json.dumps(described, default=joblib.hash, sort_keys=True), self.arrays)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def __repr__(self) -> str:
         return f"{self.model!r}\n  fitted on {self.history}\n  drivers: {', '.join(self.drivers) or 'none'}"
@@ -120,7 +146,13 @@ class FittedModel:
             "scales": [asdict(scale) for scale in self.scales],
             "extent": self.extent,
             "history": _given(asdict(self.history)),
-        }
+        } | _given(
+            {
+                "context": list(self.context) or None,
+                "pattern": self.pattern and asdict(self.pattern),
+                "calibrated_through": self.calibrated_through,
+            }
+        )
 
 
 def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) -> FittedModel:
@@ -142,7 +174,16 @@ def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) 
                 f"{path} holds a {stored['model']!r}, which is not built in. Pass its class as model_class=."
             )
         scales = [Scale(**scale) for scale in stored["scales"]]
-        fitted = FittedModel(kind(**stored["options"]), arrays, scales, stored["extent"], History(**stored["history"]))
+        fitted = FittedModel(
+            kind(**stored["options"]),
+            arrays,
+            scales,
+            stored["extent"],
+            History(**stored["history"]),
+            stored.get("context", ()),
+            Pattern(**stored["pattern"]) if "pattern" in stored else None,
+            stored.get("calibrated_through"),
+        )
         if stored["model"] in BUILT_IN:
             check_forests(arrays, len(fitted.features))
         return fitted

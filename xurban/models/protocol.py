@@ -22,6 +22,7 @@ class Gain(NamedTuple):
     converted: np.ndarray
     weights: np.ndarray | None  # under which half converted; None if all are equal
     prevalence: float  # the share of all such cells that did
+    squares: np.ndarray
 
     @property
     def learnable(self) -> bool:
@@ -52,6 +53,9 @@ class Samples:
     states: np.ndarray  # as `roles`, but positions in `classes.names`
     after: np.ndarray  # (sample,): the position of the class that it ended as
     weights: np.ndarray  # (sample,): how many cells it stands for
+    inputs: Sequence[str]  # each feature's name
+    squares: np.ndarray  # (sample,): the number of the square of the grid that it lies in
+    years: int  # of the fit period
 
     @property
     def before(self) -> np.ndarray:
@@ -61,11 +65,17 @@ class Samples:
         """`target` is a position in `classes.names`."""
         features = self.features[:, :, self.features.shape[2] // 2, self.features.shape[3] // 2]
         if self.classes.change == "urban":
-            return Gain(features, self.converted, None, self.prevalence)
+            return Gain(features, self.converted, None, self.prevalence, self.squares)
         could = self.before != target
         did, weights = self.after[could] == target, self.weights[could]
         cells = np.bincount(did, weights, 2)
-        return Gain(features[could], did, weights / cells[did.astype(int)] * did.sum(), cells[1] / (cells.sum() or 1))
+        return Gain(
+            features[could],
+            did,
+            weights / cells[did.astype(int)] * did.sum(),
+            cells[1] / (cells.sum() or 1),
+            self.squares[could],
+        )
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,7 @@ class Learned:
     device: str
     digest: str  # of the model and its arrays, for caches
     classes: Classes
+    inputs: Sequence[str]  # the names of its layers
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,8 @@ class Traits:
 
     changes: tuple[str, ...] = ("urban",)  # what it can model, the default first
     drivers: Sequence[str] | None = None  # the drivers that it is tied to
+    dynamic: tuple[str, ...] = ("alpha",)  # the options that neither `learn` nor `static` reads
+    context: bool = False  # whether it learns from every map, and from layers that are derived from them
     reads_classes: bool = False  # whether it tells classes of one role apart
     sample_windows: bool = True  # whether `learn` looks beyond the centre cell
     static_windows: bool = False  # whether `static` keeps the halo of the drivers

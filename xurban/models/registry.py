@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InputError, odd_window, one_of
 from .ann import ANN
+from .auto import Auto
 from .baselines import JE, MUL, SE, WSUM
 from .cart import CART
 from .classifier import Classifier, is_classifier
@@ -19,9 +20,8 @@ from .suitability import Suitability
 
 BUILT_IN: dict[str, Any] = {
     kind.__name__.lower(): kind
-    for kind in (Logistic, SEAF, SE, JE, MUL, WSUM, ANN, CART, FLUS, PLUS, Classifier, Suitability)
+    for kind in (Auto, Logistic, SEAF, SE, JE, MUL, WSUM, ANN, CART, FLUS, PLUS, Classifier, Suitability)
 }
-DEFAULT = "logistic"
 
 
 def name_of(model: Model) -> str:
@@ -33,7 +33,7 @@ def create(model: object, options: dict[str, Any]) -> Model:
     if is_classifier(model):
         return create("classifier", options | {"estimator": model})
     if isinstance(model, str):
-        kind = BUILT_IN[DEFAULT if one_of("model", model, ["auto", *BUILT_IN]) == "auto" else model]
+        kind = BUILT_IN[one_of("model", model, BUILT_IN)]
         fields = dataclasses.fields(kind)
         for option in options:
             one_of(f"{model} option", option, [field.name for field in fields])

@@ -21,14 +21,18 @@ BAND_CELLS = {False: 2**18, True: 2**20}
 class ModelRule:
     """Implements `engine.rule.Rule`."""
 
-    def __init__(self, fitted: FittedModel, legend: Legend, grid: Grid, device: str) -> None:
+    def __init__(self, fitted: FittedModel, legend: Legend, grid: Grid, device: str, halo: int = 0) -> None:
+        """States come with the given `halo`, if that is wider than the model needs."""
         self.model, self.scales = fitted.model, fitted.scales
         classes, traits = Classes.of(fitted.history, legend), traits_of(self.model)
-        self.learned = Learned(fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest, classes)
+        self.learned = Learned(
+            fitted.arrays, len(fitted.features), legend.roles, device, fitted.digest, classes, fitted.inputs
+        )
         self.y, self.x = places_of(grid, fitted.extent)
         self.nodata = legend.nodata_byte
-        self.halo = int(self.model.window) // 2
-        self.driver_halo = self.halo if self.model.driver_windows else 0
+        self.own_halo, self.halo = int(self.model.window) // 2, max(int(self.model.window) // 2, halo)
+        self.driver_halo = self.own_halo if self.model.driver_windows else 0
+        self.static_identity = fitted.static_digest
         self.static_halo = self.driver_halo if traits.static_windows else 0
         layers = self.model.static_layers
         self.static_layers = layers(self.learned) if callable(layers) else layers
@@ -53,6 +57,7 @@ class ModelRule:
         return static
 
     def score(self, state: np.ndarray, static: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        state = np.ascontiguousarray(inner(state, self.halo - self.own_halo))
         return np.atleast_2d(self.model.score(self.learned, state, static, rows, columns))
 
 

@@ -65,6 +65,11 @@ class Features:
             add(1.0, feature.ravel())
         return features
 
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        """As `stack`, of the given flat cells only: (feature, cell)."""
+        land = None if self.land is None else self.land.take(cells)
+        return Features(self.scales, [driver.take(cells) for driver in self.drivers], cells.shape, land).stack()
+
     def weighted_sum(self, weights: np.ndarray, intercept: float) -> np.ndarray:
         """Faster than a product with `stack`, and unlike BLAS always added in the same order."""
         total = np.full(self.shape, intercept, np.float32)

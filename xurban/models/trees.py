@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +71,17 @@ class Forest(NamedTuple):
             roots.append(roots[-1] + order.size)
         link = np.array([offset, divisor, logistic], float)
         return cls(np.concatenate(nodes).astype(np.int32), np.concatenate(values), np.int32(roots[:-1]), link)  # type: ignore[arg-type]
+
+    @classmethod
+    def mean(cls, forests: Sequence[Forest], shift: float = 0) -> Forest:
+        """Of boosted forests' logits, plus `shift`."""
+        firsts = np.cumsum([0, *(len(forest.values) for forest in forests[:-1])]).tolist()
+        nodes = [
+            forest.nodes + np.array([0, 0, first], np.int32) for forest, first in zip(forests, firsts, strict=True)
+        ]
+        roots = [forest.roots + first for forest, first in zip(forests, firsts, strict=True)]
+        link = np.array([sum(forest.link[0] + shift for forest in forests), len(forests), True], float)
+        return cls(np.concatenate(nodes), np.concatenate([own.values for own in forests]), np.concatenate(roots), link)
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -115,11 +115,11 @@ class Tiles:
         spare = [(0, 0), *((0, -size % self.side) for size in self.shape)]
         whole = (np.pad(layers, spare) if np.any(spare) else layers for layers in stacks)
         squares = [
-            _upload(layers, device).unfold(1, reach, self.side).unfold(2, reach, self.side).permute(1, 2, 0, 3, 4)
+            upload(layers, device).unfold(1, reach, self.side).unfold(2, reach, self.side).permute(1, 2, 0, 3, 4)
             for layers in whole
         ]
-        table = None if levels is None else _upload(levels, device)
-        places, count = _upload(self.places, device), self.places.shape[1]
+        table = None if levels is None else upload(levels, device)
+        places, count = upload(self.places, device), self.places.shape[1]
 
         def in_batches(size: int) -> Tensor:
             results = []
@@ -158,6 +158,6 @@ class Tiles:
         return joined.reshape(-1, rows * self.side, columns * self.side)[:, : self.shape[0], : self.shape[1]]
 
 
-def _upload(array: np.ndarray, device: torch.device) -> Tensor:
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(np.ascontiguousarray(array))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor

@@ -1,0 +1,195 @@
+"""What a user asks of a run, checked as far as that needs no model and no counting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from . import drivers
+from .blocks import Layer
+from .demand.areas import moves_of
+from .demand.costs import ease_of
+from .demand.history import History
+from .demand.limits import read_limit
+from .demand.population import Population
+from .demand.schedule import Schedule
+from .demand.series import Series
+from .demand.tables import Table
+from .drivers import adding
+from .engine.shaping import Pattern
+from .errors import InputError, one_of
+from .io import dates, landscape, tables
+from .io.grid import Grid
+from .io.layers import Frame, open_tiles
+from .io.legend import Legend
+from .io.zones import Zoning, open_zones
+from .rules import AreaRule, Limit, Rule
+from .scenario import Scenario
+
+METHODS = ("markov", "linear", "observed")
+TRENDS = METHODS[:2]
+ON_SHORTFALL = ("raise", "cap", "spill")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all scenarios share."""
+
+    ds: xr.Dataset
+    legend: Legend
+    grid: Grid
+    schedule: Schedule
+    closed: Layer | None
+    zoning: Zoning | None
+
+    @classmethod
+    def read(cls, ds: xr.Dataset, start: int | None, end: int, steps: int | None, restricted: Any, zones: Any) -> Stage:
+        legend, grid = landscape.legend_of(ds), Grid.of(ds)
+        schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
+        landscape.require_unsmoothed(ds, "start", schedule.start)
+        closed = None if restricted is None else Frame.of(ds).flags("restricted", restricted)
+        return cls(ds, legend, grid, schedule, closed, None if zones is None else open_zones(zones, Frame.of(ds), ds))
+
+    @property
+    def initial(self) -> Layer:
+        return landscape.map_of(self.ds, self.schedule.start)
+
+    def require_past(self) -> None:
+        if "model" in self.ds.attrs or self.schedule.start == landscape.years_of(self.ds)[0]:
+            raise InputError(
+                f"There are no observed maps before {self.schedule.start} to fit a model on. Pass a fitted one."
+            )
+
+    def later_years(self) -> list[int]:
+        """Those of the maps that observed demand follows."""
+        years, end = landscape.years_of(self.ds), self.schedule.end
+        if years[-1] < end:
+            raise InputError(f'demand="observed" needs a map of {end} or later, but the last is of {years[-1]}.')
+        return [year for year in years if self.schedule.start < year <= min(year for year in years if year >= end)]
+
+    def knows(self, history: History) -> bool:
+        """Whether the maps of a fit period may be read."""
+        return {history.start, history.end} <= set(landscape.years_of(self.ds)) and history.end <= self.schedule.start
+
+    def require_known(self, history: History, what: str, otherwise: str) -> None:
+        if not self.knows(history):
+            raise InputError(
+                f"{what} follows the maps of the fit period. The landscape must have those of {history.start} and "
+                f"{history.end}, neither after the start, {self.schedule.start}. Otherwise pass {otherwise}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """One scenario's."""
+
+    demand: str | Table | Series  # a Series holds a population
+    cells_a_head: float | None
+    ease: np.ndarray  # by (from, to)
+    has_costs: bool
+    areas: tuple[AreaRule, ...]
+    limits: tuple[tuple[Limit, Table], ...]
+    on_shortfall: str
+    pattern: Pattern | str | bool | None
+    replaced: Mapping[str, tuple[float, xr.Dataset]]  # by driver: from which year, and the landscape that has it
+
+    @classmethod
+    def read(cls, stage: Stage, given: Scenario) -> Terms:
+        legend, grid, column = stage.legend, stage.grid, stage.zoning.column if stage.zoning else None
+        demand: Any = "markov" if given.demand is None else given.demand
+        cells_a_head = None
+        if isinstance(demand, Population):
+            per_head, demand = demand.per_head, demand.series(column)
+            cells_a_head = None if per_head is None else per_head / grid.cell_area()
+        elif not isinstance(demand, str) or Path(demand).suffix.lower() in tables.SUFFIXES:
+            demand = Table.read(demand, given.units or "cells", legend, grid, column)
+        elif demand not in METHODS:
+            raise InputError(f"Unknown demand {demand!r}. Choose from: {', '.join(METHODS)}; or a CSV or xlsx file.")
+        elif demand == "observed":
+            stage.later_years()
+        if not (
+            isinstance(given.pattern, Pattern | None) or given.pattern is False or str(given.pattern) == "observed"
+        ):
+            raise InputError(f'pattern must be a xurban.Pattern, "observed", False or None, not {given.pattern!r}.')
+        rules = listed(given.rules)
+        areas = tuple(rule for rule in rules if isinstance(rule, AreaRule))
+        for rule in areas:
+            moves_of(rule, legend)
+        return cls(
+            demand=demand,
+            cells_a_head=cells_a_head,
+            ease=ease_of(given.allowed, given.costs, legend),
+            has_costs=given.allowed is not None or given.costs is not None,
+            areas=areas,
+            limits=tuple((rule, read_limit(rule, legend, grid, column)) for rule in rules if isinstance(rule, Limit)),
+            on_shortfall=one_of("on_shortfall", given.on_shortfall or "raise", ON_SHORTFALL),
+            pattern=given.pattern,
+            replaced=_replaced(stage.ds, given),
+        )
+
+    def pooled(self, stage: Stage) -> bool:
+        """Whether one demand is to be shared out among zones that have limits."""
+        series = self.demand.series if isinstance(self.demand, Table) else self.demand
+        return bool(stage.zoning and self.limits) and isinstance(series, Series) and not series.by_zone
+
+
+def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Terms]:
+    """Without scenarios, the one entry has an empty name."""
+    if scenarios is None:
+        return {"": Terms.read(stage, base)}
+    if not isinstance(scenarios, Mapping) or not scenarios:
+        raise InputError(f"scenarios must map names to xurban.Scenario(...), not {scenarios!r}.")
+    terms = {}
+    for name, scenario in scenarios.items():
+        if not isinstance(name, str) or not name or not isinstance(scenario, Scenario):
+            raise InputError(
+                f"scenarios must map names, as text, to xurban.Scenario(...); not {name!r} to {scenario!r}."
+            )
+        own = {field.name: value for field in fields(Scenario) if (value := getattr(scenario, field.name)) is not None}
+        try:
+            own["rules"] = listed(base.rules) + listed(scenario.rules)
+            terms[name] = Terms.read(stage, replace(base, **own))
+        except InputError as error:
+            raise InputError(f"In the scenario {name!r}: {error}") from None
+    return terms
+
+
+def listed(rules: Any) -> list[Rule]:
+    rules = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+    if strangers := [rule for rule in rules if not isinstance(rule, AreaRule | Limit)]:
+        raise InputError(
+            f"rules takes Forbid, Boundary, Incentive, Ceiling and Floor of xurban.rules, not {strangers[0]!r}."
+        )
+    return rules
+
+
+def _replaced(ds: xr.Dataset, given: Scenario) -> dict[str, tuple[float, xr.Dataset]]:
+    replaced: dict[str, tuple[float, xr.Dataset]] = {}
+    for name, source in _by_driver("drivers", given.drivers):
+        landscape.driver_years(ds, name)  # refuses unknown names
+        frame, categorical = Frame.of(ds), bool(ds[name].attrs.get(dates.CATEGORICAL))
+        own = adding.add(
+            ds.drop_vars([name, f"{name}_year"], errors="ignore"),
+            name,
+            source,
+            lambda part: frame.driver(open_tiles(name, part), categorical)[0],  # noqa: B023
+            None,
+        )
+        replaced[name] = min(landscape.driver_years(own, name) or (), default=-np.inf), own
+    for name, features in _by_driver("planned", given.planned):
+        if name in replaced:
+            raise InputError(f"{name!r} is in both drivers and planned. Use add_planned on the landscape instead.")
+        own = drivers.add_planned(ds, name, features)
+        replaced[name] = min(features), own
+    return replaced
+
+
+def _by_driver(argument: str, given: Any) -> Sequence[tuple[str, Any]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{argument} must be keyed by the names of drivers, not {given!r}.")
+    return list((given or {}).items())
