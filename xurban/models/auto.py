@@ -60,7 +60,7 @@ class Auto:
     momentum: float | None = None
     realistic: bool = True
     trees: int = 100
-    alpha: float = 0.3
+    alpha: float = 0.6
     sample_rate: float = 0.25
     max_samples: int = 120_000
 
