@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .blocks import Blocks, Graph, compute
@@ -26,6 +27,9 @@ FEEDBACKS = (DEFAULT_FEEDBACK, 0.0, 2 * DEFAULT_FEEDBACK)
 CLEAR_WIN = 1.02
 # Trials of (scatter, outlying cells as a power of those observed). The two hardly affect each other.
 PATTERN_TRIALS = np.array([[0, 1], [0.8, 0.7], [1.6, 0.4], [3, 0]])
+# Large patches amid old land count as infill though few of their cells do. The infill quota is cut, by up to
+# these factors, until they are no more than this share; cutting it further costs too many hits.
+INFILL_TRIALS, MOST_INFILL = np.array([0.4, 0.7, 1]), 0.5
 TRIAL_SIDE = 2048
 LONGEST_TRIAL = 15  # years
 FEWEST_CELLS = 100  # of growth, to tune on
@@ -80,8 +84,12 @@ def _matched(lesson: Lesson, fitted: FittedModel, whole: xr.Dataset, since: int)
     )
     demand = {lesson.end + span: {f"{target} gain": past["cells"]}} if fitted.change == "urban" else "linear"
     trials = [replace(base, scatter=scatter, outlying_cells=size**power) for scatter, power in PATTERN_TRIALS]
-    terms = (Terms.read(stage, Scenario(demand=demand, pattern=trial, on_shortfall="cap")) for trial in trials)
-    found = try_out(stage, [Member(fitted, own, lesson.seed, True) for own in terms], lesson.device, scored=False)
+
+    def tried_out(patterns: list[Pattern]) -> pd.DataFrame:
+        terms = (Terms.read(stage, Scenario(demand=demand, pattern=own, on_shortfall="cap")) for own in patterns)
+        return try_out(stage, [Member(fitted, own, lesson.seed, True) for own in terms], lesson.device, scored=False)
+
+    found = tried_out(trials)
 
     def setting(column: int, patches: str, cells: str) -> float:
         """That at which the patches for each cell, which rise from trial to trial, are as observed."""
@@ -92,9 +100,11 @@ def _matched(lesson: Lesson, fitted: FittedModel, whole: xr.Dataset, since: int)
         return float(np.interp(np.nan_to_num(wanted.item()), np.maximum.accumulate(tried), PATTERN_TRIALS[:, column]))
 
     scatter = setting(0, "patches - outlying_patches", "cells - outlying_cells")
-    return replace(
-        base, scatter=scatter, outlying_cells=base.outlying_cells ** setting(1, "outlying_patches", "outlying_cells")
-    )
+    cells = base.outlying_cells ** setting(1, "outlying_patches", "outlying_cells")
+    sized, quotas = replace(base, scatter=scatter, outlying_cells=cells), INFILL_TRIALS * (base.infill or 0)
+    shares = tried_out([replace(sized, infill=quota) for quota in quotas])["infill_area_share"].fillna(0)
+    most = max(MOST_INFILL, past["infill_area_share"])
+    return replace(sized, infill=np.interp(most, np.maximum.accumulate(shares), quotas))
 
 
 def _steps(span: int) -> int:

@@ -9,13 +9,15 @@ from .jit import jit
 # Clear cells have no attached urban land within two cells, so that no step can join them to it.
 SEED, BESIDE_OUTLYING, CLEAR, EDGE, INFILL, GAP = range(6)
 # A new patch that reaches this far from one of its cells counts as attached, like one that touches old land.
-REACH = 4
+REACH = 7
+# An outlying patch grows only by cells from which all of it is this near, so that it stays within REACH.
+GROWING_REACH = 4
 HALO = REACH + 3
 VACANT, OLD, NEW, ATTACHED, OUTLYING = range(5)
 
 
 @jit
-def _is_outlying(ages: np.ndarray, row: int, column: int, seen: np.ndarray, stack: np.ndarray) -> bool:
+def _is_outlying(ages: np.ndarray, row: int, column: int, reach: int, seen: np.ndarray, stack: np.ndarray) -> bool:
     seen[:] = False
     seen[REACH, REACH], stack[0, 0], stack[0, 1], size = True, 0, 0, 1
     while size:
@@ -24,7 +26,7 @@ def _is_outlying(ages: np.ndarray, row: int, column: int, seen: np.ndarray, stac
         for down in range(y - 1, y + 2):
             for right in range(x - 1, x + 2):
                 age = ages[row + down, column + right]
-                if age == OLD or (age != VACANT and max(abs(down), abs(right)) > REACH):
+                if age == OLD or (age != VACANT and max(abs(down), abs(right)) > reach):
                     return False
                 if age != VACANT and not seen[REACH + down, REACH + right]:
                     seen[REACH + down, REACH + right], stack[size, 0], stack[size, 1] = True, down, right
@@ -64,7 +66,7 @@ def kinds_of(
         for y in range(row - 2, row + 3 if around else 0):
             for x in range(column - 2, column + 3):
                 if ages[y, x] == NEW:
-                    ages[y, x] = OUTLYING if _is_outlying(ages, y, x, seen, stack) else ATTACHED
+                    ages[y, x] = OUTLYING if _is_outlying(ages, y, x, REACH, seen, stack) else ATTACHED
                 age, beside = ages[y, x], max(abs(y - row), abs(x - column)) == 1
                 near |= (age == OLD) | (age == ATTACHED)
                 old, attached = old + (beside & (age == OLD)), attached + (beside & (age == ATTACHED))
@@ -73,7 +75,7 @@ def kinds_of(
         if near:
             kinds[i] = GAP if outlying or old + attached == 0 else INFILL if 2 * old > 8 - attached else EDGE
         elif outlying:
-            kinds[i] = BESIDE_OUTLYING
+            kinds[i] = BESIDE_OUTLYING if _is_outlying(ages, row, column, GROWING_REACH, seen, stack) else GAP
         else:
             cell = first_cell + (row - halo) * grid_width + column - halo
             lot, highest = _lot(cell, salt), True
