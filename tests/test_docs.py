@@ -8,9 +8,10 @@ import pytest
 import xurban
 
 ROOT = Path(__file__).parent.parent
+PAGES = ["simulating", "models", "demand", "scenarios", "calibrating", "assessing"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/simulating.md", "docs/models.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_examples_on_the_synthetic_city_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
@@ -18,4 +19,4 @@ def test_examples_on_the_synthetic_city_run(page, tmp_path, monkeypatch):
     names = {"xurban": xurban, "__name__": __name__}
     exec(example, names)
     maps = names["sim"].landuse
-    assert (maps[-1] != maps[0]).sum() > 1000
+    assert (maps.isel(year=-1) != maps.isel(year=0)).sum() > 1000

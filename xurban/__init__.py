@@ -11,7 +11,7 @@ from .io.store import open_zarr
 from .models.fitted import load_model
 from .scenario import Scenario
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DemandError",
     "InputError",
