@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import xarray as xr
 
 from . import drivers
+from .boundaries import boundaries
 from .calibration import calibrate
 from .check import check
 from .comparison import compare
@@ -24,6 +25,7 @@ from .plot import Plots
 from .potential import potential
 from .record import shortfalls
 from .simulate import simulate
+from .summary import summary
 from .tabulate import capacity, demand, transitions
 from .validation import backtest, cross_validate
 
@@ -53,6 +55,7 @@ class UrbanAccessor:
     add_density = _method(drivers.add_density)
     add_distance = _method(drivers.add_distance)
     add_focal = _method(drivers.add_focal)
+    add_planned = _method(drivers.add_planned)
     add_rasterized = _method(drivers.add_rasterized)
     add_slope = _method(drivers.add_slope)
     add_travel_time = _method(drivers.add_travel_time)
@@ -75,6 +78,8 @@ class UrbanAccessor:
     evaluate = _method(evaluate)
     assess = _method(assess)
     compare = _method(compare)
+    summary = _method(summary)
+    boundaries = _method(boundaries)
     to_geotiff = _method(to_geotiff)
     to_zarr = _method(to_zarr)
 

@@ -1,0 +1,99 @@
+"""One pass over every map of every scenario and run, which counts it against the first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..blocks import Blocks, Graph, Layer, Node, compute
+from ..engine.census import ZoneRuns, count_pairs
+from ..io import landscape
+from ..io.legend import Legend
+from ..io.zones import Zoning, require_few
+
+MOST_HAZARDS = 16  # each is a bit of a stratum's code
+ENSEMBLE = ("scenario", "run")
+MEASURES = ("area", "gained", "lost", "to_urban")
+
+
+class Counts(NamedTuple):
+    zones: np.ndarray  # their codes, ascending
+    cells: np.ndarray  # by (..., zone, all land and then each hazard, group of classes, MEASURES)
+
+
+def members(ds: xr.Dataset) -> list[xr.Dataset]:
+    """Each run of each scenario as a plain landscape, scenario by scenario."""
+    dims = [dim for dim in ENSEMBLE if dim in ds["landuse"].dims]
+    places = product(*(range(ds.sizes[dim]) for dim in dims))
+    return [ds.isel(dict(zip(dims, place, strict=True))) for place in places]
+
+
+def count(
+    runs: Sequence[xr.Dataset],
+    blocks: Blocks,
+    zoning: Zoning | None,
+    hazards: Sequence[Layer],
+    groups: Sequence[Sequence[int]],
+) -> Counts:
+    """Cells with a leading axis for each run's each year. A group is some classes, taken as one."""
+    legend, graph = landscape.legend_of(runs[0]), Graph(blocks)
+    weights = _weights(legend, groups)
+    zones = None if zoning is None else graph.read("zones", zoning.layer)
+    flags = [graph.read(f"hazard{i}", layer) for i, layer in enumerate(hazards)]
+    strata = graph.map("strata", _strata, graph.each, zones, *flags) if zones or flags else None
+    totals: list[Node] = []
+    for i, run in enumerate(runs):
+        maps = [graph.read(f"map{i}-{year}", landscape.map_of(run, year)) for year in landscape.years_of(run)]
+        for j, later in enumerate(maps):
+            parts = graph.map("count", _count, maps[0], later, strata, legend, weights, len(flags), index=(i, j))
+            totals.append(graph.add("total", (i, j), _added, graph.reduce("add", (i, j), _added, [*parts.values()])))
+    found = compute(graph, totals)
+    return Counts(found[0].zones, np.stack([own.cells for own in found]))
+
+
+def _weights(legend: Legend, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """By (before or after, group, MEASURES, class with nodata last): a cell counts if both its classes do."""
+    classes = np.array([*legend.codes, legend.nodata])
+    inside = np.array([np.isin(classes, group) for group in groups])
+    other = ~inside & (classes != legend.nodata)
+    before = [np.ones_like(inside), other, inside, inside]
+    after = [inside, inside, other, other & np.isin(classes, legend.urban)]
+    return np.array([before, after]).swapaxes(1, 2)
+
+
+def _strata(_: object, zones: np.ndarray | None, *hazards: np.ndarray) -> ZoneRuns:
+    """Runs of cells that share their zone and hazards, coded as the zone followed by a bit for each hazard."""
+    layers = [] if zones is None else [(ZoneRuns.of(zones), MOST_HAZARDS)]
+    layers += [(ZoneRuns.of(flags), bit) for bit, flags in enumerate(hazards)]
+    if len(layers) == 1:
+        ((runs, shift),) = layers
+        return runs._replace(codes=runs.codes.astype(np.int64) << shift)
+    edges = np.unique(np.concatenate([runs.edges for runs, _ in layers]))
+    codes = np.zeros(edges.size - 1, np.int64)
+    for runs, shift in layers:
+        codes |= runs.codes.astype(np.int64)[runs.zones[np.searchsorted(runs.edges, edges[:-1], "right") - 1]] << shift
+    distinct, positions = np.unique(codes, return_inverse=True)
+    return ZoneRuns(distinct, edges, positions)
+
+
+def _count(
+    first: np.ndarray, later: np.ndarray, strata: ZoneRuns | None, legend: Legend, weights: np.ndarray, hazards: int
+) -> Counts:
+    pairs = count_pairs(first, later, legend, strata).astype(float)  # exact, and BLAS takes no integers
+    before, after = weights.reshape(2, -1, weights.shape[-1])
+    cells = ((before @ pairs) * after).sum(-1).astype(np.int64).reshape(-1, 1, *weights.shape[1:3])
+    codes = np.zeros(1, np.int64) if strata is None else strata.codes
+    exposed = (codes[:, np.newaxis] << 1 | 1) >> np.arange(hazards + 1) & 1
+    return _added([Counts(codes >> MOST_HAZARDS, cells * exposed[..., np.newaxis, np.newaxis])])
+
+
+def _added(parts: list[Counts]) -> Counts:
+    zones, positions = np.unique(np.concatenate([part.zones for part in parts]), return_inverse=True)
+    require_few(zones.size - 1)
+    cells = np.zeros((zones.size, *parts[0].cells.shape[1:]), np.int64)
+    np.add.at(cells, positions, np.concatenate([part.cells for part in parts]))
+    return Counts(zones, cells)
