@@ -18,6 +18,7 @@ from ..io.layers import Frame
 from ..io.legend import Legend
 
 Make = Callable[[Any], da.Array]
+MEASURE = "measure"  # the attribute that tells add_planned what a driver holds
 
 
 def add(ds: xr.Dataset, name: str, source: Any, make: Make, as_of: int | None, **attrs: Any) -> xr.Dataset:

@@ -50,6 +50,7 @@ def add_density(
     metres = np.array(frame.grid.cell_metres())
     bandwidth = number("bandwidth", bandwidth, 1e-3, WIDEST_BANDWIDTH * metres.min())
     kernels = [_gaussian(bandwidth / size) for size in metres]
+    shapes: set[str] = set()
 
     def make(source: Any) -> da.Array:
         found = adding.reader(name, frame, where, layer, crs)(source)
@@ -57,6 +58,7 @@ def add_density(
         kinds = np.unique(shapely.get_dimensions(parts.shapes)).tolist()
         if kinds not in ([0], [1]):
             raise InputError(f"{name!r} needs only points or only lines. Pick them with where=, or take centroids.")
+        shapes.add(["points", "lines"][kinds[0]])
         weights = np.ones(len(found)) if weight is None else vectors.numbers_of(name, found, weight)
         if (empty := np.isnan(weights)).any():
             raise InputError(
@@ -67,7 +69,9 @@ def add_density(
         masses = graph.add("masses", (), _masses, segments, weights, kinds == [1], metres)
         return graph.array("density", graph.parts(_density, graph.each, masses, *kernels), np.float32)
 
-    return adding.add(ds, name, of, make, as_of, units="km-2")
+    added = adding.add(ds, name, of, make, as_of, units="km-2", measure="density", bandwidth=bandwidth)
+    added[name].attrs |= {"of": " and ".join(sorted(shapes))} | ({} if weight is None else {"weight": weight})
+    return added
 
 
 def _gaussian(deviation: float) -> np.ndarray:

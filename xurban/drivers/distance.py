@@ -79,7 +79,7 @@ def add_distance(
     if adding.names_classes(to, legend_of(ds)):
         refuse_options(where=where, layer=layer, crs=crs)
         return adding.add_from_classes(ds, name, to, to_classes, as_of, units="m")
-    return adding.add(ds, name, to, to_source, as_of, units="m")
+    return adding.add(ds, name, to, to_source, as_of, units="m", measure="distance", empty="no target")
 
 
 def to_cells(frame: Frame, targets: da.Array) -> da.Array:

@@ -76,7 +76,7 @@ def add_travel_time(
         metres = features.distance_to(frame, goals, _stops, segments, effort, cell, reach)
         return metres / np.float32(off_road * METRES_A_MINUTE)
 
-    return adding.add(ds, name, _paired(name, to, roads), make, as_of, units="min")
+    return adding.add(ds, name, _paired(name, to, roads), make, as_of, units="min", measure="travel times")
 
 
 def _paired(name: str, *sources: Any) -> Any:
