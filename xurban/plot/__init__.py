@@ -11,6 +11,7 @@ from .changes import errors, expansion, lei, pattern
 from .curves import areas, roc, toc
 from .explanations import attention, fusion_weights, importance, response, shap
 from .maps import growth, landuse, layer, potential
+from .scenarios import differences, reliability, scenarios
 from .web import interactive
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "animate",
     "areas",
     "attention",
+    "differences",
     "errors",
     "expansion",
     "fusion_weights",
@@ -29,8 +31,10 @@ __all__ = [
     "lei",
     "pattern",
     "potential",
+    "reliability",
     "response",
     "roc",
+    "scenarios",
     "shap",
     "toc",
 ]
@@ -57,6 +61,9 @@ class Plots:
         self.lei = MethodType(lei, ds)
         self.pattern = MethodType(pattern, ds)
         self.areas = MethodType(areas, ds)
+        self.scenarios = MethodType(scenarios, ds)
+        self.differences = MethodType(differences, ds)
+        self.reliability = reliability
         self.roc = MethodType(roc, ds)
         self.toc = MethodType(toc, ds)
         self.animate = MethodType(animate, ds)

@@ -11,14 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from .. import metrics
-from ..blocks import Graph, Node, compute
-from ..engine.census import count_pairs
 from ..errors import InputError, switch
 from ..evaluate import map_in
 from ..io import landscape
-from ..io.layers import Frame
 from ..io.legend import Classes
-from .axes import add_legend, chart
+from ..summary import summary
+from .axes import add_legend, chart, entitle, swatches
 from .changes import area_unit, in_sample, period_of, require_run
 from .colours import SERIES, palette
 from .maps import one_potential
@@ -27,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SQUARE_INCHES = (4.8, 4.6)
+DASHES = [(0, (2.5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (7, 2))]
 
 
 def areas(
@@ -40,6 +39,8 @@ def areas(
     ax: Axes | None = None,
 ) -> Axes:
     """Each class's area over the years, counted on every cell. A run is dashed.
+
+    Each scenario has a line of its own. With runs, that is their mean, in a band from the least to the most.
 
     Parameters
     ----------
@@ -62,20 +63,44 @@ def areas(
         raise InputError(f"classes is empty. Choose from: {', '.join(legend.names)}.")
     if sim is not None:
         require_run(ds, sim)
-    tables = [(_cells(own) * size, "model" in own.attrs or own is sim) for own in (ds, sim) if own is not None]
-    first = tables[0][0].iloc[0]
+    tables = [
+        (name, table * size, "model" in own.attrs or own is sim)
+        for own in (ds, sim)
+        if own is not None
+        for name, table in _areas(own).items()
+    ]
+    start = landscape.years_of(ds)[0]
+    first = tables[0][1]["area"].xs(start)
     title = "Area of each class" + " (simulated)" * ("model" in ds.attrs)
-    axes = chart(ax, title, "year", f"change since {first.name} ({unit})" if net else f"area ({unit})")
+    axes = chart(ax, title, "year", f"change since {start} ({unit})" if net else f"area ({unit})")
     outline = [withStroke(linewidth=2.8, foreground="0.35")]  # pale colours would vanish on white
+    names = [name for name, _, _ in tables if name is not None]
+    # Colour tells the classes apart; where there is one, it is free for the scenarios.
+    tints = dict(zip(names, cycle(SERIES))) if len(codes) == 1 else {}
+    marks: dict[str, Any] = {
+        name: {"linestyle": dashes, "marker": marker, "markersize": 6, "markevery": [-1]}
+        for name, dashes, marker in zip(names, cycle(DASHES), cycle("s^Dv<"))
+    }
     handles: dict[str, Any] = {}
-    for (table, simulated), code in product(tables, codes):
-        style: Any = {"linestyle": (0, (2.5, 2))} if simulated else {"marker": "o", "markersize": 5}
-        values = table[code] - net * first[code]
-        (line,) = axes.plot(values.index, values.array, color=shades[code], lw=2, path_effects=outline, **style)
-        handles.setdefault(legend.classes[code], line)
+    for (name, table, simulated), code in product(tables, codes):
+        style: Any = {"linestyle": DASHES[0]} if simulated else {"marker": "o", "markersize": 5}
+        label, shade = legend.classes[code], tints.get(name or "", "0.3") if tints else shades[code]
+        values = table.xs(label, level="class") - net * first[label]
+        style = {"color": shade, "lw": 2, "path_effects": outline} | marks.get(name or "", style)
+        (line,) = axes.plot(values.index, values["area"].array, **style)
+        handles.setdefault(label, line if name is None else Line2D([], [], color=shade, lw=2, path_effects=outline))
+        if "area_min" in values:
+            axes.fill_between(values.index, values["area_min"], values["area_max"], color=shade, alpha=0.25, lw=0)
+    if tints:
+        entitle(axes, title.replace("each class", handles.popitem()[0]))
     if sim is not None and "model" not in ds.attrs:
         handles["observed maps"] = Line2D([], [], color="0.3", marker="o", markersize=4)
-        handles["simulated run"] = Line2D([], [], color="0.3", linestyle="--")
+        handles |= {} if names else {"simulated run": Line2D([], [], color="0.3", linestyle="--")}
+    for name, mark in marks.items():
+        own = Line2D([], [], color=tints.get(name, "0.3"), **mark)
+        handles[f"{name} (scenario)" if name in handles else name] = own
+    if any("area_min" in table for _, table, _ in tables):
+        handles |= swatches({"range of the runs": "0.85"})
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=7))
     axes.ticklabel_format(style="plain", useOffset=False)
     add_legend(axes, handles)
@@ -155,12 +180,9 @@ def _ranked(ds: xr.Dataset, ranking: Any, start: int | None, end: int | None) ->
     return title, curves
 
 
-def _cells(ds: xr.Dataset) -> pd.DataFrame:
-    """By year and class code, in one pass."""
-    legend, years, graph = landscape.legend_of(ds), landscape.years_of(ds), Graph(Frame.of(ds).blocks)
-    tasks: list[Node] = []
-    for year in years:
-        blocks = graph.read(f"map{year}", landscape.map_of(ds, year))
-        tasks += graph.map(f"count{year}", count_pairs, blocks, None, legend).values()
-    counts = np.reshape([found[0, :-1, 0] for found in compute(graph, tasks)], (len(years), -1, len(legend.codes)))
-    return pd.DataFrame(counts.sum(1), years, list(legend.codes))
+def _areas(ds: xr.Dataset) -> dict[str | None, pd.DataFrame]:
+    """Each scenario's cells by (year, class), in one pass."""
+    table = summary(ds, units="cells").areas
+    if "scenario" not in table.index.names:
+        return {None: table}
+    return {str(name): table.xs(name) for name in table.index.unique("scenario")}

@@ -1,0 +1,138 @@
+"""Scenarios side by side, where they differ, and whether an ensemble's probabilities hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..errors import InputError
+from ..io import landscape
+from ..io.grid import Grid
+from ..summary.counting import members
+from ..summary.summarise import reference_of
+from .axes import add_legend, chart, panels, swatches
+from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted
+from .curves import SQUARE_INCHES
+from .overview import PIXELS, Overview, draw_map
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PANEL_INCHES = (4.2, 4.6)
+SHARES = {"up to 25 %": "#f6c445", "25-50 %": "#ee8a2b", "50-75 %": "#c8401e", "over 75 %": "#6b0f1a"}
+BOTH, PALE_VERMILION = "#333333", "#f3b184"
+SLIGHT = 0.25  # of the runs
+
+
+class Ends(NamedTuple):
+    """Overviews by (scenario, run, y, x)."""
+
+    names: list[str]
+    start: int
+    year: int
+    first: np.ndarray
+    last: np.ndarray
+    new: np.ndarray  # urban in the last, and other land in the first
+    grid: Grid
+
+    @classmethod
+    def read(cls, ds: xr.Dataset, year: int | None, pixels: int, fewest: int) -> Ends:
+        legend = landscape.legend_of(ds)
+        if (count := ds["landuse"].sizes.get("scenario", 0)) < fewest:
+            raise InputError(f"This figure needs {fewest} or more scenarios, not {count}. Pass scenarios= to simulate.")
+        start, year = landscape.years_of(ds)[0], landscape.map_year(ds, "year", year, -1)
+        if year == start:
+            raise InputError(f"year={year} is that of the first map, so nothing has changed by then. Pass a later one.")
+        runs = members(ds)
+        layers = [landscape.map_of(run, start) for run in runs[:: len(runs) // count]]
+        small, grid = Overview.read(layers + [landscape.map_of(run, year) for run in runs], Grid.of(ds), pixels)
+        first, last = (np.reshape(own, (count, -1, *grid.shape)) for own in (small[:count], small[count:]))
+        new = np.isin(last, legend.urban) & ~np.isin(first, [*legend.urban, legend.nodata])
+        return cls(list(map(str, ds["scenario"].to_numpy())), start, year, first[:, 0], last, new, grid)
+
+
+def scenarios(ds: xr.Dataset, year: int | None = None, *, pixels: int = PIXELS, ax: Any = None) -> list[Axes]:
+    """Each scenario's new urban land by `year`, by default the last; with runs, by the share that build on it."""
+    ends = Ends.read(ds, year, pixels, 1)
+    key = {f"new in {name} of runs": shade for name, shade in SHARES.items()}
+    key = key if ends.new.shape[1] > 1 else {"new urban land": VERMILION}
+    themes = {
+        i: (f"{name}, {ends.start}-{ends.year}", np.ceil(ends.new[i].mean(0) * len(key)))
+        for i, name in enumerate(ends.names)
+    }
+    return _draw_panels(ds, ends, themes, key, ax)
+
+
+def differences(
+    ds: xr.Dataset, year: int | None = None, *, reference: str | None = None, pixels: int = PIXELS, ax: Any = None
+) -> list[Axes]:
+    """Where each other scenario differs from `reference`, by default the first, in `year`.
+
+    With runs, it shows where the shares of them that build on a cell differ.
+    """
+    name = str(reference_of(ds, reference))
+    ends = Ends.read(ds, year, pixels, 2)
+    base, shares, runs = ends.names.index(name), ends.new.mean(1), ends.new.shape[1]
+    more, slight = shares - shares[base], SLIGHT + 1e-9
+    if runs == 1:
+        kinds = {"new only here": (VERMILION, more > 0), f"new only in {name}": (BLUE, more < 0)}
+    else:
+        kinds = {
+            f"likelier here, by over {SLIGHT * 100:.0f} points": (VERMILION, more > slight),
+            "likelier here, by less": (PALE_VERMILION, more > 0),
+            f"likelier in {name}, by over {SLIGHT * 100:.0f} points": (BLUE, more < -slight),
+            f"likelier in {name}, by less": (SKY, more < 0),
+        }
+    kinds["new in both" if runs == 1 else "as likely in both"] = BOTH, shares > 0
+    if (others := ((ends.last != ends.last[base]).mean(1) >= 0.5) & (more == 0) & (shares == 0)).any():
+        kinds["another class differs"] = GREEN, others
+    flags = np.select([cells for _, cells in kinds.values()], range(1, len(kinds) + 1))
+    themes = {i: (f"{own} against {name}, {ends.year}", flags[i]) for i, own in enumerate(ends.names) if i != base}
+    return _draw_panels(ds, ends, themes, {label: shade for label, (shade, _) in kinds.items()}, ax)
+
+
+def reliability(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """How often cells became urban, against the probability that they were given.
+
+    `table` has a row for each bin: its mean `probability`, the share `observed`, and its `cells`.
+    """
+    columns = ["probability", "observed", "cells"]
+    if not isinstance(table, pd.DataFrame) or not set(columns) <= set(table.columns):
+        found = list(table.columns) if isinstance(table, pd.DataFrame) else type(table).__name__
+        raise InputError(f"table must be a DataFrame with the columns {columns}, not {found}.")
+    bins = table[columns].apply(pd.to_numeric, errors="coerce").reset_index(drop=True)
+    bins = bins[bins["cells"] > 0].sort_values("probability")
+    if bins.empty or not (bins["probability"].between(0, 1) & bins["observed"].between(0, 1)).all():
+        raise InputError("table needs a bin with cells, and in each a probability and an observed share from 0 to 1.")
+    axes = chart(ax, "Reliability", "forecast probability", "share that became urban", SQUARE_INCHES)
+    (line,) = axes.plot(bins["probability"], bins["observed"], "o-", color=BLUE, clip_on=False, zorder=3)
+    (ideal,) = axes.plot([0, 1], [0, 1], ":", color="0.5", linewidth=1)
+    axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    if len(bins) <= 12:  # more labels would overlap
+        for x, y, cells in bins.to_numpy():
+            offset = (6, -10) if y > 0.05 else (12, 2)  # below the line, unless the axis is there
+            axes.annotate(f"{cells:,.0f}", (x, y), offset, textcoords="offset points", size="x-small")
+    label = "bins, with their cells" if len(bins) <= 12 else "bins"
+    add_legend(axes, {label: line, "perfect reliability": ideal}, loc="upper left")
+    return axes
+
+
+def _draw_panels(
+    ds: xr.Dataset, ends: Ends, themes: Mapping[int, tuple[str, np.ndarray]], key: Mapping[str, str], ax: Any
+) -> list[Axes]:
+    """A map for each scenario's title and flags, which count from 1 through `key`."""
+    legend, axes = landscape.legend_of(ds), panels(ax, len(themes), PANEL_INCHES, across=3)
+    for own, (i, (title, flags)) in zip(axes, themes.items(), strict=True):
+        image = painted(flags, dict(enumerate(key.values(), 1)), painted(ends.first[i], backdrop(legend)))
+        draw_map(own, image, ends.grid, title)
+    add_legend(axes[-1], swatches({**key, **backdrop_key(legend, ends.start)}))
+    if ax is None:  # the legend gets room of its own, however long the names are
+        last: Any = axes[-1]
+        inches = last.get_legend().get_window_extent().width / last.figure.dpi
+        last.figure.set_figwidth(last.figure.get_figwidth() + inches + 0.5)
+        last.figure.set_layout_engine("compressed")  # the usual one misjudges the room beside a map
+    return axes
