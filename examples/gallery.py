@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 from matplotlib import pyplot
 from PIL import Image
 
@@ -55,24 +53,14 @@ row, column = values.values["neighbouring states"].idxmax()
 save("attention", plot.attention(explained.attention(row, column)))
 save("fusion_weights", plot.fusion_weights(explained))
 
-
-def ensemble(runs: int, **options: object) -> xr.Dataset:
-    made = [ds.urban.simulate(model, seed=seed, **options) for seed in range(runs)]
-    return xr.concat(made, pd.Index(range(runs), name="run"), data_vars="all")
-
-
+slow = {2035: {"urban": int((ds.landuse[-1] == 7).sum()) + 2500}}
 policies = {
-    "trend": {},
-    "lowland closed": {"restricted": ds.elevation < 90},
-    "slow growth": {"demand": {2035: {"urban": int((ds.landuse[-1] == 7).sum()) + 2500}}},
+    "trend": xurban.Scenario(),
+    "lowland closed": xurban.Scenario(rules=xurban.rules.Forbid(ds.elevation < 90)),
+    "slow growth": xurban.Scenario(demand=slow),
 }
-futures = [ensemble(8, end=2035, **options) for options in policies.values()]
-plans = xr.concat(futures, pd.Index(list(policies), name="scenario"), data_vars="all").persist()
+plans = ds.urban.simulate(model, end=2035, scenarios=policies, runs=8).persist()
 save("scenarios", plans.urban.plot.scenarios())
 save("differences", plans.sel(run=0).urban.plot.differences())
 save("scenario_areas", plot.areas(plans, classes="forest"))
-
-share = (ensemble(8, start=2010, end=2020).landuse.sel(year=2020) == 7).mean("run")
-cells = pd.DataFrame({"probability": share.values.ravel(), "observed": (ds.landuse.sel(year=2020) == 7).values.ravel()})
-bins = cells[ds.landuse.sel(year=2010).isin([1, 3]).values.ravel()].groupby("probability")["observed"]
-save("reliability", plot.reliability(bins.agg(observed="mean", cells="size").reset_index()))
+save("reliability", plot.reliability(ds.urban.reliability(ds.urban.simulate(model, start=2010, end=2020, runs=8))))

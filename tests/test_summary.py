@@ -10,13 +10,12 @@ import openpyxl
 import pandas as pd
 import pytest
 import shapely
-import xarray as xr
-from ensembles import SCENARIOS, ensemble, random_maps
+from ensembles import ensemble, random_maps
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from landscapes import CLASSES, CRS, FARM, FOREST, NODATA, URBAN, YEARS, arrays, fitted, landscape, raster
 
-from xurban import InputError
+from xurban import InputError, Scenario
 from xurban.io.landscape import legend_of
 from xurban.summary.coefficients import read_coefficients
 
@@ -75,22 +74,23 @@ def test_tables_match_plain_counts_add_up_to_the_map_and_ignore_chunks(seed, chu
 def test_a_lazy_run_is_read_once_and_growth_stands_beside_the_past():
     ds, reads = landscape(chunks=48), Counter()
 
-    def spy(block, name, block_id=None):
-        reads[name, block_id] += 1
+    def spy(block, block_id=None):
+        reads[block_id] += 1
         return block
 
-    runs = []
-    for name, demand in zip(SCENARIOS, ["markov", "observed"], strict=True):
-        run = ds.urban.simulate(fitted(), start=2000, end=2010, steps=2, demand=demand)
-        spied = run.landuse.data.map_blocks(spy, name, meta=np.empty((0, 0, 0), np.uint8))
-        runs.append(run.assign(landuse=run.landuse.copy(data=spied)))
-    sim = xr.concat(runs, pd.Index(SCENARIOS, name="scenario"), data_vars="all").assign_attrs(fit_gain=500)
+    plans = {"trend": Scenario(), "compact": Scenario(demand="observed")}
+    sim = ds.urban.simulate(fitted(), start=2000, end=2010, steps=2, scenarios=plans)
+    sim["landuse"] = sim.landuse.copy(data=sim.landuse.data.map_blocks(spy, meta=np.empty((0,) * 4, np.uint8)))
     found = sim.urban.summary(hazard=arrays()[0][2000] == FARM, reference="compact", units="mu")
     assert (len(reads), set(reads.values())) == (2 * 3 * 4, {1})
     gained = np.diff((sim.landuse.sel(scenario="trend", year=[2000, 2010]) == URBAN).sum(["y", "x"])).item()
-    mu = 15 * HECTARES
+    maps, mu = arrays()[0], 15 * HECTARES
+    past = ((maps[2010] == URBAN) & (maps[2000] != URBAN)).sum()
     assert found.growth.loc[("trend", 2010)].tolist() == pytest.approx(
-        [gained * mu, gained * mu / 10, 50 * mu, gained / 500]
+        [gained * mu, gained * mu / 10, past * mu / 10, gained / past]
+    )
+    assert found.exposure.loc[("trend", 2000, "hazard", "farm"), "area"] == pytest.approx(
+        (maps[2000] == FARM).sum() * mu
     )
     assert found.differences.areas.index.unique("scenario").tolist() == ["trend"]
 

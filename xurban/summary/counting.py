@@ -16,6 +16,7 @@ from ..io.legend import Legend
 from ..io.zones import Zoning, require_few
 
 MOST_HAZARDS = 16  # each is a bit of a stratum's code
+ZONE_SHIFT = 32  # as ZoneRuns codes a zone that areas cut
 ENSEMBLE = ("scenario", "run")
 MEASURES = ("area", "gained", "lost", "to_urban")
 
@@ -67,17 +68,13 @@ def _weights(legend: Legend, groups: Sequence[Sequence[int]]) -> np.ndarray:
 
 def _strata(_: object, zones: np.ndarray | None, *hazards: np.ndarray) -> ZoneRuns:
     """Runs of cells that share their zone and hazards, coded as the zone followed by a bit for each hazard."""
-    layers = [] if zones is None else [(ZoneRuns.of(zones), MOST_HAZARDS)]
-    layers += [(ZoneRuns.of(flags), bit) for bit, flags in enumerate(hazards)]
-    if len(layers) == 1:
-        ((runs, shift),) = layers
-        return runs._replace(codes=runs.codes.astype(np.int64) << shift)
-    edges = np.unique(np.concatenate([runs.edges for runs, _ in layers]))
-    codes = np.zeros(edges.size - 1, np.int64)
-    for runs, shift in layers:
-        codes |= runs.codes.astype(np.int64)[runs.zones[np.searchsorted(runs.edges, edges[:-1], "right") - 1]] << shift
-    distinct, positions = np.unique(codes, return_inverse=True)
-    return ZoneRuns(distinct, edges, positions)
+    if not hazards:
+        runs = ZoneRuns.of(zones)
+        return runs._replace(codes=runs.codes.astype(np.int64) << ZONE_SHIFT)
+    bits = np.zeros(hazards[0].shape, np.uint16)
+    for bit, inside in enumerate(hazards):
+        bits |= inside * np.uint16(1 << bit)
+    return ZoneRuns.of(zones, bits)
 
 
 def _count(
@@ -86,9 +83,9 @@ def _count(
     pairs = count_pairs(first, later, legend, strata).astype(float)  # exact, and BLAS takes no integers
     before, after = weights.reshape(2, -1, weights.shape[-1])
     cells = ((before @ pairs) * after).sum(-1).astype(np.int64).reshape(-1, 1, *weights.shape[1:3])
-    codes = np.zeros(1, np.int64) if strata is None else strata.codes
+    codes = np.zeros(1, np.int64) if strata is None else strata.codes.astype(np.int64)
     exposed = (codes[:, np.newaxis] << 1 | 1) >> np.arange(hazards + 1) & 1
-    return _added([Counts(codes >> MOST_HAZARDS, cells * exposed[..., np.newaxis, np.newaxis])])
+    return _added([Counts(codes >> ZONE_SHIFT, cells * exposed[..., np.newaxis, np.newaxis])])
 
 
 def _added(parts: list[Counts]) -> Counts:
