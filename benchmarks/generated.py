@@ -9,7 +9,9 @@ from __future__ import annotations
 from functools import partial
 
 import dask.array as da
+import geopandas as gpd
 import numpy as np
+import shapely
 import xarray as xr
 
 import xurban
@@ -28,6 +30,7 @@ DRIVERS = {
     "density": (np.uint8, 250, 70),
 }
 YEARLY_GROWTH = 0.004
+COUNTIES = 100
 
 
 @jit
@@ -130,3 +133,11 @@ def province(size: int, seed: int = 0) -> xr.Dataset:
         {"title": "Synthetic province", "source": f"Synthetic data, seed {seed}"},
     ).rio.write_crs(32649)
     return xurban.UrbanAccessor(ds).configure(classes=CLASSES, urban="urban", frozen="water", nodata=OUTSIDE)
+
+
+def counties(ds: xr.Dataset) -> gpd.GeoDataFrame:
+    """Voronoi cells that cover the grid."""
+    west, south, east, north = ds.rio.bounds()
+    seats = np.random.default_rng(0).uniform([west, south], [east, north], (COUNTIES, 2))
+    cells = shapely.voronoi_polygons(shapely.multipoints(seats), extend_to=shapely.box(west, south, east, north))
+    return gpd.GeoDataFrame({"id": range(COUNTIES)}, geometry=shapely.get_parts(cells), crs=ds.rio.crs)

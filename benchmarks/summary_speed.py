@@ -12,27 +12,15 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from cluster import FOLDER, FULL_SIDE, TENTH_SIDE, stored_province, worker_peak, workers
 from flox.xarray import xarray_reduce
-from generated import CLASSES
+from generated import CLASSES, COUNTIES, counties
 from timing import announce, race, show, timed
 
 import xurban
-
-COUNTIES = 100
-
-
-def counties(ds: xr.Dataset) -> gpd.GeoDataFrame:
-    """Voronoi cells that cover the grid."""
-    west, south, east, north = ds.rio.bounds()
-    seats = np.random.default_rng(0).uniform([west, south], [east, north], (COUNTIES, 2))
-    cells = shapely.voronoi_polygons(shapely.multipoints(seats), extend_to=shapely.box(west, south, east, north))
-    return gpd.GeoDataFrame({"id": range(COUNTIES)}, geometry=shapely.get_parts(cells), crs=ds.rio.crs)
 
 
 def stored(name: str, make: Callable[[], xr.Dataset]) -> xr.Dataset:

@@ -8,7 +8,7 @@ import pytest
 import xurban
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["simulating", "models", "demand", "scenarios", "calibrating", "assessing"]
+PAGES = ["simulating", "models", "demand", "scenarios", "calibrating", "assessing", "impacts"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
