@@ -2,7 +2,7 @@
 
 Beside it: the SEAF paper's training recipe in a plain torch loop plus one pass over every candidate's window; and
 a plain version with SciPy's filters and scikit-learn's predictions, from as many trees on the same kinds of layers,
-which has no pattern controls. Simulations are medians of three, after a first call that compiles.
+which has no network and no pattern controls. Simulations are medians of three, after a first call that compiles.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ class PlainAuto:
         for quota in quotas:
             state = maps[-1].copy()
             new = uniform_filter((state != maps[0]).view(np.uint8), 21, np.float32).ravel()[cells]
-            scores = np.exp(logits + 3 * new) * (1 + self.rng.standard_exponential(cells.size, np.float32) ** 0.6)
+            scores = np.exp(logits + 2 * new) * (1 + self.rng.standard_exponential(cells.size, np.float32) ** 0.6)
             scores[state.ravel()[cells] == URBAN] = 0
             state.ravel()[cells[np.argpartition(scores, -quota)[-quota:]]] = URBAN
             maps.append(state)

@@ -22,14 +22,14 @@ from .scenario import Scenario
 from .terms import Stage, Terms
 from .trials import try_out
 
-FEEDBACKS = (DEFAULT_FEEDBACK, 0.0, 2 * DEFAULT_FEEDBACK)
+FEEDBACKS = (DEFAULT_FEEDBACK, 0.0, 5.0)
 # One back-test is noisy, so another feedback must beat the default by this factor.
-CLEAR_WIN = 1.02
+CLEAR_WIN = 1.01
 # Trials of (scatter, outlying cells as a power of those observed). The two hardly affect each other.
 PATTERN_TRIALS = np.array([[0, 1], [0.8, 0.7], [1.6, 0.4], [3, 0]])
 # Large patches amid old land count as infill though few of their cells do. The infill quota is cut, by up to
 # these factors, until they are no more than this share; cutting it further costs too many hits.
-INFILL_TRIALS, MOST_INFILL = np.array([0.4, 0.7, 1]), 0.5
+INFILL_TRIALS, MOST_INFILL = np.array([0.4, 0.7, 1]), 0.53
 TRIAL_SIDE = 2048
 LONGEST_TRIAL = 15  # years
 FEWEST_CELLS = 100  # of growth, to tune on

@@ -22,7 +22,7 @@ from .adding import among
 UNKNOWN = FULL + 1  # where there is no earlier map
 HALO = 16
 FEEDBACK_WINDOW = 21
-MOMENTUM_WINDOWS = (9, 17, 33)
+MOMENTUM_WINDOWS, CLASS_MOMENTUM_WINDOWS = (3, 5, 9, 17), (9,)
 # Each wide window is two boxes of squares, one after the other, which tapers its edge.
 WIDE = {65: (3, 3), 129: (5, 7), 257: (9, 15)}
 MARGIN = 12  # squares
@@ -59,7 +59,7 @@ def themes(legend: Legend, names: Sequence[str], targets: Sequence[str] | None) 
     found = [
         Theme(share_theme(None), (3, 5, 9, FEEDBACK_WINDOW, 33, *WIDE), urban),
         Theme("last growth", (3, 9, 17, 33, 129), urban, others, "last"),
-        Theme(gain_theme(None), (3, *MOMENTUM_WINDOWS, 129), urban, others),
+        Theme(gain_theme(None), (*MOMENTUM_WINDOWS, 33, 129), urban, others),
         Theme("urban flicker", (1, 5), others, urban),
     ]
     if legend.frozen:
@@ -70,7 +70,7 @@ def themes(legend: Legend, names: Sequence[str], targets: Sequence[str] | None) 
         if targets and name in targets:
             found.append(Theme(share_theme(name), (1, 3, *(9, 65) * detailed, FEEDBACK_WINDOW), (code,)))
             rest = tuple(other for other in legend.codes if other != code)
-            found.append(Theme(gain_theme(name), (17,), (code,), rest))
+            found.append(Theme(gain_theme(name), CLASS_MOMENTUM_WINDOWS, (code,), rest))
         elif code in legend.convertible and len(legend.convertible) > 1:
             found.append(Theme(share_theme(name), (1, *(3, 9, 33) * detailed), (code,)))
     return found

@@ -1,4 +1,4 @@
-"""The default model: boosted trees on a cell's surroundings at many scales, and on their recent change."""
+"""The default model: boosted trees and a small network on a cell's surroundings and their recent change."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..drivers import context
 from ..errors import number, switch, whole
 from ..kernels.context import FULL
 from ..kernels.scoring import at_cells
+from . import perceptron
 from .classes import Classes
 from .logistic import UNSEEN
 from .neighbourhood import Neighbourhood, counts_of
@@ -22,7 +23,9 @@ from .trees import Forest
 # Each of the forests holds out another fifth of the grid's squares, to see when more trees stop helping.
 FORESTS, FOLDS = 2, 5
 BOOSTING = {"learning_rate": 0.1, "max_leaf_nodes": 24, "l2_regularization": 10, "max_features": 0.4, "max_bins": 63}
-DEFAULT_FEEDBACK = 3.0
+NETWORK = {"hidden": 12, "iterations": 60, "penalty": 20}
+NETWORK_SAMPLES = 50_000
+DEFAULT_FEEDBACK = 2.0
 # Growth clusters more than the trees expect; far more so if two maps gave them no history to learn from.
 DEFAULT_MOMENTUM = {True: 0.3, False: 0.7}
 SMALLEST_LOGIT = -40
@@ -91,17 +94,16 @@ class Auto:
         jobs = (delayed(self._boosted)(gain, fold, seed) for gain in gains.values() for fold in range(FORESTS))
         forests = Parallel(-1, "threading")(jobs)
         arrays: Arrays = {}
-        rates = np.ones(len(samples.classes.targets), np.float32)
+        rates, shifts = np.ones((2, len(samples.classes.targets)), np.float32)
         for i, (number_, gain) in enumerate(gains.items()):
             # The sample is half conversions; this makes the output a probability for all cells.
-            forest = Forest.mean(
-                forests[i * FORESTS : (i + 1) * FORESTS], np.log(gain.prevalence / (1 - gain.prevalence))
-            )
-            arrays |= forest.arrays(f"forest{number_}")
+            shifts[number_] = np.log(gain.prevalence / (1 - gain.prevalence))
+            arrays |= Forest.mean(forests[i * FORESTS : (i + 1) * FORESTS]).arrays(f"forest{number_}")
+            arrays |= {f"network{number_}.{name}": layer for name, layer in _network(gain, seed).items()}
             rates[number_] = gain.prevalence / samples.years
         recent = samples.features[:, samples.inputs.index(context.layer_name(context.gain_theme(None), 3))]
         momentum = DEFAULT_MOMENTUM[bool((recent < 1).any())] if self.momentum is None else self.momentum
-        return arrays | {"rates": rates, "momentum": np.array([momentum], np.float32)}
+        return arrays | {"rates": rates, "shifts": shifts, "momentum": np.array([momentum], np.float32)}
 
     def _boosted(self, gain: Gain, fold: int, seed: int) -> Forest:
         from sklearn.ensemble import HistGradientBoostingClassifier
@@ -140,8 +142,8 @@ class Auto:
         features, names = area.features.at(wanted), _target_names(learned.classes)
         layers = np.zeros((2, len(names), area.state.size), np.float32)
         for i, name in enumerate(names):
-            logit = Forest.stored(arrays, f"forest{i}").raw(features) if f"forest{i}.nodes" in arrays else UNSEEN
-            windows = context.MOMENTUM_WINDOWS if name is None else [17]
+            logit = _logit(arrays, i, features) if f"forest{i}.nodes" in arrays else UNSEEN
+            windows = context.MOMENTUM_WINDOWS if name is None else context.CLASS_MOMENTUM_WINDOWS
             recent = [given[context.layer_name(context.gain_theme(name), side)].take(wanted) for side in windows]
             rate = (
                 np.mean(recent, axis=0, dtype=np.float32) * (recent[0] != context.UNKNOWN) / (FULL * arrays["rates"][i])
@@ -159,6 +161,20 @@ class Auto:
             logits += np.float32(feedback) * (shares * np.float32(1 - self.window**-2) - at_start)
         # Odds, as a probability's ceiling of one would flatten the differences that a pattern's factors act on.
         return np.exp(np.minimum(logits, 30, out=logits), out=logits)
+
+
+def _network(gain: Gain, seed: int) -> Arrays:
+    """Smoother than trees, which pays where growth is rare. It reads roots, as small shares matter most."""
+    some = slice(None, None, -(-gain.converted.size // NETWORK_SAMPLES))
+    weights = np.ones(gain.converted.size) if gain.weights is None else gain.weights
+    return perceptron.train(np.sqrt(gain.features[some]), gain.converted[some], weights[some], seed=seed, **NETWORK)
+
+
+def _logit(arrays: Arrays, target: int, features: np.ndarray) -> np.ndarray:
+    layers = {name: arrays[f"network{target}.{name}"] for name in ("hidden", "output")}
+    chance = perceptron.outputs(layers, np.sqrt(features))[0].clip(1e-9, 1 - 1e-6)
+    both = Forest.stored(arrays, f"forest{target}").raw(features) + np.log(chance / (1 - chance))
+    return both / 2 + arrays["shifts"][target]
 
 
 def _target_names(classes: Classes) -> list[str | None]:

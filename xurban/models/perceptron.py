@@ -1,4 +1,4 @@
-"""The small network of ANN-CA and FLUS: one sigmoid hidden layer, and a sigmoid output for each class."""
+"""The small network of ANN-CA, FLUS and "auto": one sigmoid hidden layer, and a sigmoid output for each class."""
 
 from __future__ import annotations
 
@@ -18,7 +18,13 @@ def check_size(hidden: int, iterations: int) -> None:
 
 
 def train(
-    inputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, hidden: int, iterations: int, seed: int
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    hidden: int,
+    iterations: int,
+    seed: int,
+    penalty: float = 1,
 ) -> Arrays:
     """`inputs` is (sample, input) and `labels` is boolean (sample, output)."""
     from sklearn.exceptions import ConvergenceWarning
@@ -27,7 +33,7 @@ def train(
     # On inputs of 0-1, sigmoid units start almost linear and take many times longer to train.
     mean, spread = inputs.mean(0, np.float64), np.maximum(inputs.std(0, np.float64), 0.05)
     network = MLPClassifier(
-        (hidden,), "logistic", solver="lbfgs", alpha=1.0, max_iter=iterations, random_state=seed % 2**32
+        (hidden,), "logistic", solver="lbfgs", alpha=penalty, max_iter=iterations, random_state=seed % 2**32
     )
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit((inputs - mean) / spread, labels.squeeze(), weights / weights.mean())

@@ -73,14 +73,14 @@ class Forest(NamedTuple):
         return cls(np.concatenate(nodes).astype(np.int32), np.concatenate(values), np.int32(roots[:-1]), link)  # type: ignore[arg-type]
 
     @classmethod
-    def mean(cls, forests: Sequence[Forest], shift: float = 0) -> Forest:
-        """Of boosted forests' logits, plus `shift`."""
+    def mean(cls, forests: Sequence[Forest]) -> Forest:
+        """Of boosted forests' logits."""
         firsts = np.cumsum([0, *(len(forest.values) for forest in forests[:-1])]).tolist()
         nodes = [
             forest.nodes + np.array([0, 0, first], np.int32) for forest, first in zip(forests, firsts, strict=True)
         ]
         roots = [forest.roots + first for forest, first in zip(forests, firsts, strict=True)]
-        link = np.array([sum(forest.link[0] + shift for forest in forests), len(forests), True], float)
+        link = np.array([sum(forest.link[0] for forest in forests), len(forests), True], float)
         return cls(np.concatenate(nodes), np.concatenate([own.values for own in forests]), np.concatenate(roots), link)
 
     @property
