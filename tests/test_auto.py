@@ -163,6 +163,7 @@ def test_what_an_ensemble_says_equals_numpy_and_scikit_learn():
     np.testing.assert_allclose(runs.urban.probability(), np.where(before == NODATA, np.nan, chance), rtol=1e-6)
     years = np.median(np.where((maps == URBAN).any(1), 2005 + (maps == URBAN).argmax(1), np.inf), axis=0)
     np.testing.assert_array_equal(runs.urban.conversion_year(), np.where(could & np.isfinite(years), years, np.nan))
+    assert runs.urban.conversion_year().rio.crs == runs.urban.probability().rio.crs == ds.rio.crs
     table = ds.urban.reliability(runs, bins=5)
     assert table.attrs["brier"] == pytest.approx(brier_score_loss(after[could] == URBAN, chance[-1][could]))
     expected = pd.Series(after[could] == URBAN).groupby(chance[-1][could]).agg(["mean", "size"]).reset_index()

@@ -99,6 +99,28 @@ def test_scenarios_share_their_draws_so_a_rule_changes_only_what_it_must():
     assert (ruled & ~plain).sum() == (plain & strip).sum() > 0
 
 
+@both_changes
+def test_a_rule_changes_nothing_before_its_year_or_where_it_cannot_bind(change):
+    plans = {
+        "plain": Scenario(),
+        "late": Scenario(rules=Forbid(COLUMNS < 35, targets="urban", since=2013)),
+        "idle": Scenario(rules=[Forbid(COLUMNS < 35, sources="water"), Floor("farm", total=1)]),
+    }
+    plain, late, idle = DS.urban.simulate(fitted(BY_CHANGE[change]), end=2016, scenarios=plans).landuse.to_numpy()
+    np.testing.assert_array_equal(idle, plain)
+    np.testing.assert_array_equal(late[:4], plain[:4])
+    assert (late[-1] != plain[-1]).any()
+
+
+def test_a_late_boundary_is_filled_before_demand_is_capped():
+    inside = (ROWS > 50) & (COLUMNS > 60)
+    options = {"end": 2016, "demand": {2016: {"urban gain": 600}}, "rules": Boundary(inside, since=2013)}
+    sim = DS.urban.simulate(fitted(), on_shortfall="cap", **options)
+    assert not np.isin(sim.landuse[-1].to_numpy()[inside], [FARM, FOREST]).any()
+    with pytest.raises(xurban.DemandError, match=f"2016 by {600 - gains(sim)[-1]} cells"):
+        DS.urban.simulate(fitted(), **options)
+
+
 def test_an_incentive_draws_growth_from_its_year():
     south = ROWS > 45
     plans = {"none": Scenario(), "zone": Scenario(rules=Incentive(south, 50, since=2012))}
@@ -188,7 +210,8 @@ def test_a_scenario_may_replace_a_driver_or_add_a_planned_road():
         ({"rules": Boundary((ROWS == 59) & (COLUMNS < 9), name="wall")}, r"falls short in .* under Boundary\('wall'\)"),
         ({"rules": Forbid((ROWS < 9) & (COLUMNS < 9))}, "holds none of the land"),
         ({"rules": Forbid(ROWS > 9, sources="field")}, "unknown class 'field'"),
-        ({"rules": Ceiling("urban", gain={1: 5}), "zones": ZONES}, "lacks the zones 2, 3, 4"),
+        ({"rules": Ceiling("urban", gain=pd.Series({1: 5})), "zones": ZONES}, "lacks the zones 2, 3, 4"),
+        ({"rules": Ceiling("urban", gain=pd.DataFrame({"zone": [1], "yearly gain": [5]}))}, "for the whole run"),
         ({"rules": ["protected.gpkg"]}, "rules takes Forbid"),
         ({"scenarios": {"a": {"demand": "linear"}}}, "to xurban.Scenario"),
         ({"scenarios": {"a": Scenario(demand="lineal")}}, "In the scenario 'a': Unknown demand"),

@@ -88,7 +88,9 @@ def calibrate(
     >>> len(trials), best.model.alpha
     (4, 0.05)
     """
-    base = registry.create(model.model if isinstance(model, FittedModel) else model, {})
+    if isinstance(model, FittedModel):
+        raise InputError("calibrate fits each trial anew. Pass model.model, with any drivers=, change= and end=.")
+    base = registry.create(model, {})
     lesson, noise = lesson_for(ds, base, start, end, change, drivers, seed, device), switch("noise", noise)
     score = objective if callable(objective) else OBJECTIVES[one_of("objective", objective, OBJECTIVES)]
     settings = _drawn(base, space, trials, lesson.seed)
@@ -108,7 +110,9 @@ def calibrate(
     members, patterns = [], []
     for own, variant, key in zip(settings, variants, keys, strict=True):
         shaped = {name: value for name, value in own.items() if name in PATTERN_SETTINGS and name not in vars(base)}
-        patterns.append(replace(observed_pattern(observed), **shaped) if shaped else None)
+        if shaped and not noise:
+            raise InputError("Runs without noise drop their model's pattern, so calibrate one with noise=True.")
+        patterns.append(_pattern(observed_pattern(observed), shaped) if shaped else None)
         demand = "observed" if traits_of(variant).threshold is None else None
         terms = Terms.read(stage, Scenario(demand=demand, pattern=patterns[-1]))
         members.append(Member(replace(learned[key], model=variant), terms, lesson.seed, noise))
@@ -126,6 +130,13 @@ def calibrate(
         replace(winner, pattern=patterns[best] or winner.pattern, calibrated_through=lesson.end),
         table.rename_axis("trial"),
     )
+
+
+def _pattern(observed: Pattern, settings: dict[str, Any]) -> Pattern:
+    """A share that is not being tried gives way to one that is."""
+    outlying = settings.get("outlying", min(observed.outlying, 1 - (settings.get("infill") or 0)))
+    infill = settings.get("infill", observed.infill)
+    return replace(observed, **settings | {"outlying": outlying, "infill": infill and min(infill, 1 - outlying)})
 
 
 def _pattern_error(found: pd.DataFrame, observed: pd.Series) -> pd.Series:

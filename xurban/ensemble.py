@@ -111,6 +111,6 @@ def _votes(sim: xr.Dataset) -> xr.DataArray:
 
 def _located(values: xr.DataArray, sim: xr.Dataset, name: str, long_name: str) -> xr.DataArray:
     land = sim["landuse"].isel(run=0, drop=True) != landscape.legend_of(sim).nodata
-    values = values.where(land).rename(name).transpose(..., "y", "x")
+    values = values.where(land).rename(name).transpose(..., "y", "x").assign_coords(land.coords)
     values.attrs, values.encoding = {"long_name": long_name}, {"grid_mapping": sim.rio.grid_mapping}
     return values

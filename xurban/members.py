@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .blocks import Blocks, Layer
 from .blocks.submit import thread_count
 from .demand.areas import Phase
 from .engine import shaping
+from .engine.lazy import lazy_runs
 from .engine.plan import DriverKey, Ground, Plan, Step
 from .engine.rule import Policy, Regions, Setup, random_factors
 from .engine.shaping import Pattern, Shaping
@@ -59,17 +61,26 @@ def plan_runs(stage: Stage, members: Sequence[Member], device: str) -> Runs:
     keys = [inputs.by_step(member) for member in members]
     blocks = blocks_for(stage.initial, rules[id(members[0].model)], any(patterns))
     stock = Stock.take(stage, [(member.terms, member.model.history) for member in members], blocks)
+    layers = stage.initial, inputs.layers, stock.closed, stage.zoning.layer if stage.zoning else None, stock.areas
+    ground = Ground(stage.legend, blocks, stock.census.land, *layers, stage.schedule.steps_a_map)
     solved: dict[Any, Quotas] = {}
-    quotas, plans = [], []
+    runs = Runs(ground, [], [])
     for member, pattern, drivers in zip(members, patterns, keys, strict=True):
+        solve = partial(Quotas.of, stock, member.terms, member.model.history, member.factor)
         if (key := (id(member.terms), id(member.model.history), member.factor)) not in solved:
-            solved[key] = Quotas.of(stock, member.terms, member.model.history, member.factor)
-            solved[key].require_met(f"In {member.name}: " if member.name else "")
-        quotas.append(solved[key])
-        plans.append(_plan(member, rules[id(member.model)], solved[key], pattern, drivers))
-    zones = stage.zoning.layer if stage.zoning else None
-    layers = stage.initial, inputs.layers, stock.closed, zones, stock.areas
-    return Runs(Ground(stage.legend, blocks, stock.census.land, *layers, stage.schedule.steps_a_map), plans, quotas)
+            solved[key] = solve()
+        quotas, counted = solved[key], {}
+        plan = _plan(member, rules[id(member.model)], quotas, pattern, drivers)
+        # The room under a late rule depends on where the earlier growth went. If that matters, look.
+        while (step := quotas.solution.doubtful) is not None:
+            earlier = lazy_runs(replace(ground, steps_a_map=step), [replace(plan, steps=plan.steps[:step])])
+            counted[step] = stock.recount(earlier[-1], blocks)
+            quotas = solve(counted)
+            plan = _plan(member, rules[id(member.model)], quotas, pattern, drivers)
+        quotas.require_met(f"In {member.name}: " if member.name else "")
+        runs.quotas.append(quotas)
+        runs.plans.append(plan)
+    return runs
 
 
 def blocks_for(initial: Layer, rule: ModelRule, patterned: bool = False) -> Blocks:

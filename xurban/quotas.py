@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from .demand.limits import Limits, limits_of
 from .errors import InputError
 from .stock import Stock
 from .terms import Terms
+
+Counted = Mapping[int, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,12 @@ class Bounds:
         phases = phases_of(placed, stock.stage.schedule, (len(cells), size, size))
         return cls(stock, terms, strata, placed, phases, limits_of(terms.limits, stock.ledger))
 
-    def open_to(self, target: int, phase: Phase) -> np.ndarray:
-        """The start's cells that may become urban, by (zone, class)."""
+    def open_to(self, target: int, phase: Phase, cells: np.ndarray | None = None) -> np.ndarray:
+        """Those of `cells` (region, class), by default the start's, that may become urban: by (zone, class)."""
+        cells = self.stock.open if cells is None else cells
         legend = self.stock.stage.legend
         sources = np.isin(legend.codes, legend.convertible) & (self.terms.ease[:, target] > 0)
-        return self.stock.by_zone(self.stock.open * sources * ~phase.forbidden[self.strata, :, target])
+        return self.stock.by_zone(cells * sources * ~phase.forbidden[self.strata, :, target])
 
     def holding_back(self, zone: int, changes: np.ndarray) -> list[str]:
         """The rules that close land in a zone, and the limits that its `changes` (step, class) come to."""
@@ -59,6 +62,7 @@ class Solution(NamedTuple):
     counts: list[np.ndarray]  # by step: cells by (part and group, target)
     changes: np.ndarray  # the net change since the start, by (step and the start, zone, class)
     short: np.ndarray  # the change wanted less that
+    doubtful: int | None = None  # the first step before which the land must be counted again
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,14 @@ class Quotas:
     solution: Solution
 
     @classmethod
-    def of(cls, stock: Stock, terms: Terms, history: History, factor: float = 1) -> Quotas:
-        """`factor` multiplies the change that the demand asks for."""
+    def of(
+        cls, stock: Stock, terms: Terms, history: History, factor: float = 1, counted: Counted | None = None
+    ) -> Quotas:
+        """`factor` multiplies the change that the demand asks for. `counted` is `Stock.recount` by step."""
         bounds = Bounds.of(stock, terms)
-        return cls(
-            bounds, history, (_urban_gain if history.change == "urban" else _all_classes)(bounds, history, factor)
-        )
+        if history.change == "urban":
+            return cls(bounds, history, _urban_gain(bounds, history, factor, counted or {}))
+        return cls(bounds, history, _all_classes(bounds, history, factor))
 
     @cached_property
     def _short(self) -> np.ndarray:
@@ -100,7 +106,8 @@ class Quotas:
         if self.history.change == "all":
             cause = (
                 "The totals cannot be reached with the land that may change and the transitions allowed. "
-                "A cell changes once a step, so a chain of transitions may need more steps."
+                "A cell changes once a step, and a class without a total follows history, so a chain of "
+                "transitions may need more steps, or a total for its first class."
             )
         elif ledger.zones is None:
             room, closed = changes[-1].max(), ledger.closed[:, self.solution.groups >= 0].sum()
@@ -117,36 +124,54 @@ class Quotas:
         raise (ledger.pooled if pooled else ledger).error(years, self._short, f"{whose}{cause}{advice}", rules)
 
 
-def _urban_gain(bounds: Bounds, history: History, factor: float) -> Solution:
+def _urban_gain(bounds: Bounds, history: History, factor: float, counted: Counted) -> Solution:
     stock, terms, limits = bounds.stock, bounds.terms, bounds.limits
     legend, pooled = stock.stage.legend, terms.pooled(stock.stage)
     (target,) = legend.positions(history.target_codes(legend))
     sources = np.isin(legend.codes, legend.convertible) & (terms.ease[:, target] > 0)
     if not sources.any():
         raise InputError(f"No class may become {legend.names[target]!r}. Check frozen=, allowed= and costs=.")
-    # A class with a floor needs a quota of its own; the others compete for one.
-    floored = np.isfinite(limits.low).any(0)
+    _require_about(target, bounds)
+    asked = np.rint(factor * wanted.urban_gains(stock, terms, history)).astype(np.int64)
+    spill = pooled or terms.on_shortfall == "spill"
+    # A class whose floor is within reach needs a quota of its own; the others compete for one.
+    most = np.minimum(asked[-1].sum() if spill else asked[-1], limits.high[:, target])
+    floored = (-limits.low < np.minimum(most[:, np.newaxis], stock.ledger.open)).any(0)
     groups = np.full(sources.size, -1)
     groups[sources] = np.unique(np.where(floored, np.arange(sources.size), -1)[sources], return_inverse=True)[1]
     members = (groups[:, np.newaxis] == np.arange(groups.max() + 1)).astype(np.int64)
-    rooms = {id(phase): phase for phase in bounds.phases}
-    by_step = {key: bounds.open_to(target, phase) @ members for key, phase in rooms.items()}
-    weights = 1e-9 * by_step[id(bounds.phases[0])]
+    phases = {id(phase): phase for phase in bounds.phases}
+    by_phase = {key: bounds.open_to(target, phase) @ members for key, phase in phases.items()}
+    rooms = [by_phase[id(phase)] for phase in bounds.phases]
+    weights = 1e-9 * rooms[0]
     if stock.stage.knows(history) and (pooled or members.shape[1] > 1):
         weights += wanted.built_on(stock, (history.start, history.end)) @ members
-
-    asked = np.rint(factor * wanted.urban_gains(stock, terms, history)).astype(np.int64)
     if pooled:
         shares = np.broadcast_to(weights.sum(1) + 1e-12, (len(asked), len(weights)))
         asked = urban.share_out(asked[:, 0], shares, np.broadcast_to(asked, shares.shape))
-    allowance = -np.stack([limits.low[:, own > 0].min(1) for own in members.T], axis=1)
-    spill, sure = pooled or terms.on_shortfall == "spill", terms.on_shortfall != "raise"
-    rooms_by_step = [by_step[id(phase)] for phase in bounds.phases]
-    moves = urban.allocate(asked, rooms_by_step, allowance, limits.high[:, target], weights, spill, sure)
+
+    allowance = -np.stack([np.where(floored, limits.low, -np.inf)[:, own > 0].min(1) for own in members.T], axis=1)
+    known = {step: bounds.open_to(target, bounds.phases[step], cells) @ members for step, cells in counted.items()}
+    allocate = partial(urban.allocate, asked, rooms, allowance, limits.high[:, target], weights, spill, counted=known)
+    moves = allocate(sure=True)
+    unknown = [step for step in range(1, len(rooms)) if step not in known and (rooms[step] != rooms[step - 1]).any()]
+    doubtful = unknown[0] if unknown and (moves != allocate(sure=False)).any() else None
     lost = np.concatenate([0 * moves[:1], np.cumsum(moves, axis=0)])
     changes, short = -lost @ (members.T * floored), np.zeros((*asked.shape, sources.size), np.int64)
     changes[..., target], short[..., target] = lost.sum(2), asked - lost.sum(2)
-    return Solution(groups, stock.zones, list(moves.reshape(len(moves), -1, 1)), changes, short)
+    return Solution(groups, stock.zones, list(moves.reshape(len(moves), -1, 1)), changes, short, doubtful)
+
+
+def _require_about(target: int, bounds: Bounds) -> None:
+    """A rule on another urban class alone would do nothing, which its author cannot have meant."""
+    legend = bounds.stock.stage.legend
+    urban_classes = legend.positions(legend.urban)
+    spoken_of = [(own.rule, np.flatnonzero(own.moves.any(0)).tolist()) for own in bounds.placed]
+    for rule, classes in spoken_of + [(rule, table.classes) for rule, table in bounds.terms.limits]:
+        if target not in classes and set(classes) & set(urban_classes):
+            raise InputError(
+                f"{rule!r} would have no effect: all new urban land is {legend.names[target]!r}, which grew most."
+            )
 
 
 def _all_classes(bounds: Bounds, history: History, factor: float) -> Solution:
@@ -156,18 +181,20 @@ def _all_classes(bounds: Bounds, history: History, factor: float) -> Solution:
     groups = np.array([targets.index(own) if row.any() else -1 for own, row in enumerate(terms.ease)])
     if groups.max() < 0:
         raise InputError("allowed and costs let no class change.")
-    # Where different moves are forbidden, a zone needs quotas for each part, or some might find no cells.
-    kinds = np.column_stack([stock.zones, *(own.holds[bounds.strata] for own in bounds.placed if own.forbids)])
-    kinds, examples, of_region = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
-    cells = np.zeros((len(kinds), groups.size), np.int64)
-    np.add.at(cells, of_region, stock.open)
-    eases = {id(phase): phase for phase in bounds.phases}
-    by_phase = {key: terms.ease * ~phase.forbidden[bounds.strata[examples]] for key, phase in eases.items()}
-    parts = flows.Parts(kinds[:, 0], cells, [by_phase[id(phase)] for phase in bounds.phases])
-
     changes, rates = wanted.net_changes(stock, terms, history)
-    spill = pooled or terms.on_shortfall == "spill"
-    solved = flows.solve(stock.ledger, parts, factor * changes, rates, bounds.limits, spill)
+    spill, divided = pooled or terms.on_shortfall == "spill", np.zeros(len(stock.ledger.open), bool)
+    while True:
+        of_region, parts, usable = _parts(bounds, divided)
+        solved = flows.solve(stock.ledger, parts, factor * changes, rates, bounds.limits, spill)
+        # Other moves may take the cells that a forbidden one is left with, but no more than the class loses.
+        lost = np.cumsum([moves.sum(2) for moves in solved.moves], axis=0)
+        at_risk = [
+            ((moves > 0) & (gone[..., np.newaxis] > own)).any((1, 2))
+            for moves, gone, own in zip(solved.moves, lost, usable, strict=True)
+        ]
+        if not (risky := parts.zones[np.any(at_risk, axis=0)]).size:
+            break
+        divided[risky] = True
     short = solved.short
     if pooled:
         missed = np.nan_to_num(np.rint(factor * changes.sum(1)) - solved.changes.sum(1)).astype(np.int64)
@@ -178,3 +205,26 @@ def _all_classes(bounds: Bounds, history: History, factor: float) -> Solution:
         moves[:, targets[: groups.max() + 1]][..., targets].reshape(-1, len(targets)) * moving for moves in solved.moves
     ]
     return Solution(groups, of_region, counts, solved.changes, short)
+
+
+def _parts(bounds: Bounds, divided: np.ndarray) -> tuple[np.ndarray, flows.Parts, list[np.ndarray]]:
+    """Each region's part. A zone that is `divided` has one, with quotas of its own, for each set of forbidden moves.
+
+    Also, by step and (part, from, to): the cells that may make a move which the rest of their part may not.
+    """
+    stock, ease = bounds.stock, bounds.terms.ease
+    forbidding = (own.holds[bounds.strata] & divided[stock.zones] for own in bounds.placed if own.forbids)
+    kinds, of_region = np.unique(np.column_stack([stock.zones, *forbidding]), axis=0, return_inverse=True)
+
+    def by_part(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(kinds), *values.shape[1:]), np.int64)
+        np.add.at(sums, of_region, values)
+        return sums
+
+    land, by_phase = stock.open.sum(1)[:, np.newaxis, np.newaxis] > 0, {}
+    for key, phase in {id(phase): phase for phase in bounds.phases}.items():
+        forbidden = phase.forbidden[bounds.strata]
+        usable = np.where(by_part(forbidden & land) > 0, by_part(stock.open[..., np.newaxis] * ~forbidden), np.inf)
+        by_phase[key] = ease * (by_part(~forbidden & land) > 0), usable
+    eases, usables = zip(*(by_phase[id(phase)] for phase in bounds.phases), strict=True)
+    return of_region, flows.Parts(kinds[:, 0], by_part(stock.open), list(eases)), list(usables)

@@ -74,15 +74,19 @@ def shortfalls(sim: xr.Dataset) -> pd.DataFrame:
         raise InputError("This landscape is no run. Call shortfalls on what simulate returned.")
     stored = json.loads(sim.attrs.get("shortfalls", '{"columns": ["class", "year", "cells"], "data": []}'))
     table = pd.DataFrame(stored["data"], columns=stored["columns"])
-    for name in {"scenario", "run", "year"} & set(table):  # the run may be a selection
-        table = table[table[name].isin(np.atleast_1d(sim[name]))]
+    for name in {"scenario", "run", "year"} & set(table) & set(sim.coords):  # the run may be a selection
+        labels = np.atleast_1d(sim[name])
+        if name == "scenario" and not set(labels) <= set(json.loads(sim.attrs["scenarios"])):
+            continue  # they were renamed
+        table = table[table[name].isin(labels)]
     return table.reset_index(drop=True)
 
 
 def settings(stage: Stage, members: Sequence[Member], runs: Runs, record: dict[str, Any]) -> dict[str, Any]:
     """What must stay the same for a stored run to go on, beside its layers, demand and rules."""
     facts = (
-        {key: record[key] for key in ("model", "fit_start", "fit_end", "start", "seed")}
+        {"the number of runs": len(members) if members[0].name else None}
+        | {key: record[key] for key in ("model", "fit_start", "fit_end", "start", "seed")}
         | {f"the model's {key}": value for key, value in json.loads(record["model_options"]).items()}
         | {
             "noise": bool(record["noise"]),

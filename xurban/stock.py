@@ -78,6 +78,12 @@ class Stock:
         labels = None if zoning is None else list(map(zoning.label, self._zoned[0].tolist()))
         return Ledger(self.stage.legend, labels, self.by_zone(self.open), self.by_zone(self.census.classes[..., 1]))
 
+    def recount(self, state: Layer, blocks: Blocks) -> np.ndarray:
+        """As `open`, on a later map."""
+        return take_census(blocks, self.stage.legend, state, self.closed, self.stage.zoning, {}, self.areas).classes[
+            ..., 0
+        ]
+
     def pairs(self, span: Span, pooled: bool = False) -> np.ndarray:
         """Cells by (zone, class before, class after)."""
         return self.census.pairs[span].sum(0, keepdims=True) if pooled else self.by_zone(self.census.pairs[span])

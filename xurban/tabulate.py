@@ -20,6 +20,7 @@ from .io.grid import Grid
 from .io.layers import Frame
 from .io.zones import open_zones
 from .models.fitted import FittedModel
+from .models.protocol import traits_of
 from .quotas import Bounds, Quotas
 from .scenario import Scenario
 from .stock import Stock
@@ -165,7 +166,7 @@ def capacity(
             "convertible": stock.ledger.cells[:, legend.positions(legend.convertible)].sum(1),
             "open": open_cells.sum(1),
             "above_floors": np.minimum(open_cells, -bounds.limits.low).sum(1).astype(np.int64),
-            "ceiling": bounds.limits.high[:, urban].sum(1),
+            "ceiling": bounds.limits.high[:, urban].min(1),
         },
         pd.Index(stock.ledger.zones or ["all"], name="zone"),
     )
@@ -175,8 +176,12 @@ def capacity(
 
 def _history(stage: Stage, terms: Terms, model: FittedModel | None, change: str | None) -> History:
     if model is not None:
-        if not isinstance(model, FittedModel) or change not in (None, model.change):
-            raise InputError("model must be what fit returned, and change its own. Leave one of the two out.")
+        if not isinstance(model, FittedModel):
+            raise InputError(f"model must be what fit returned, not {model!r}. Demand needs none: leave it out.")
+        if change not in (None, model.change):
+            raise InputError(f"The model is fitted for change={model.change!r}. Leave change= out.")
+        if traits_of(model.model).threshold is not None:
+            raise InputError("This model converts by its threshold, so it has no demand.")
         return model.history
     change = one_of("change", change or "urban", ["urban", "all"])
     first, start = landscape.years_of(stage.ds)[0], stage.schedule.start

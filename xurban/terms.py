@@ -97,6 +97,7 @@ class Terms:
     on_shortfall: str
     pattern: Pattern | str | bool | None
     replaced: Mapping[str, tuple[float, xr.Dataset]]  # by driver: from which year, and the landscape that has it
+    pools: bool  # whether any scenario has limits, which are what zones are then given for
 
     @classmethod
     def read(cls, stage: Stage, given: Scenario) -> Terms:
@@ -130,12 +131,13 @@ class Terms:
             on_shortfall=one_of("on_shortfall", given.on_shortfall or "raise", ON_SHORTFALL),
             pattern=given.pattern,
             replaced=_replaced(stage.ds, given),
+            pools=any(isinstance(rule, Limit) for rule in rules),
         )
 
     def pooled(self, stage: Stage) -> bool:
         """Whether one demand is to be shared out among zones that have limits."""
         series = self.demand.series if isinstance(self.demand, Table) else self.demand
-        return bool(stage.zoning and self.limits) and isinstance(series, Series) and not series.by_zone
+        return bool(stage.zoning and self.pools) and isinstance(series, Series) and not series.by_zone
 
 
 def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Terms]:
@@ -156,7 +158,7 @@ def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Te
             terms[name] = Terms.read(stage, replace(base, **own))
         except InputError as error:
             raise InputError(f"In the scenario {name!r}: {error}") from None
-    return terms
+    return {name: replace(own, pools=any(other.pools for other in terms.values())) for name, own in terms.items()}
 
 
 def listed(rules: Any) -> list[Rule]:

@@ -29,9 +29,11 @@ def backtest(
     ds: xr.Dataset,
     models: Any = "auto",
     *,
-    origins: Iterable[int] | None = None,
+    origins: Iterable[int] | int | None = None,
+    start: int | None = None,
     horizon: int | None = None,
     change: str | None = None,
+    drivers: Iterable[str] | None = None,
     seed: int = 0,
     device: str = "auto",
     **options: Any,
@@ -46,7 +48,7 @@ def backtest(
         The years to forecast from; by default all but the first and the last.
     horizon
         The most years to look ahead.
-    change, seed, device
+    start, change, drivers, seed, device
         As in `fit`. By default all models are of urban gain, so that their scores compare.
     **options
         For `simulate`, such as `noise=False`.
@@ -61,8 +63,10 @@ def backtest(
     >>> ds.urban.backtest("logistic", origins=[2010]).index.tolist()
     [('logistic', 2010, 2015), ('logistic', 2010, 2020)]
     """
-    years, named = landscape.years_of(ds), _named(models)
-    origins = [origins] if isinstance(origins, int) else origins
+    first, named = landscape.map_year(ds, "start", start, 0), _named(models)
+    years = [year for year in landscape.years_of(ds) if year >= first]
+    _refuse_options(options, "end")
+    origins = [origins] if isinstance(origins, int | np.integer) else origins
     if len(years) < 3:
         raise InputError(f"backtest needs three maps or more, and there are {len(years)}. See cross_validate.")
     origins = years[1:-1] if origins is None else [landscape.map_year(ds, "origins", year, 0) for year in origins]
@@ -71,7 +75,16 @@ def backtest(
     for name, model in named.items():
         for origin in origins:
             if later := [year for year in years if origin < year <= origin + reach]:
-                fitted = fit(ds, model, end=origin, change=change or "urban", seed=seed, device=device)
+                fitted = fit(
+                    ds,
+                    model,
+                    start=first,
+                    end=origin,
+                    drivers=drivers,
+                    change=change or "urban",
+                    seed=seed,
+                    device=device,
+                )
                 sim = simulate(ds, fitted, start=origin, end=later[-1], seed=seed, device=device, **options)
                 kept = sim.sel(year=[year for year in landscape.years_of(sim) if year in later]).persist()
                 rows |= {(name, origin, year): evaluate(ds, kept, year=year) for year in landscape.years_of(kept)}
@@ -89,6 +102,7 @@ def cross_validate(
     folds: int = 5,
     block: int | None = None,
     change: str | None = None,
+    drivers: Iterable[str] | None = None,
     seed: int = 0,
     device: str = "auto",
     **options: Any,
@@ -103,7 +117,7 @@ def cross_validate(
         The two maps; by default the first and the last.
     folds, block
         The squares, of `block` cells a side, are dealt into `folds` at random. By default the grid has about 100.
-    models, change, seed, device, **options
+    models, change, drivers, seed, device, **options
         As in `backtest`.
 
     Returns
@@ -119,6 +133,7 @@ def cross_validate(
     True
     """
     start, end = landscape.map_year(ds, "start", start, 0), landscape.map_year(ds, "end", end, -1)
+    _refuse_options(options, "demand", "zones")
     folds, named, blocks = whole("folds", folds, 2, 100), _named(models), Frame.of(ds).blocks
     side = max(math.isqrt(math.prod(blocks.shape) // SQUARES), 1) if block is None else whole("block", block, 1)
     across = [-(-size // side) for size in blocks.shape]
@@ -143,6 +158,7 @@ def cross_validate(
                 start=start,
                 end=end,
                 mask=layer != fold,
+                drivers=drivers,
                 change=change or "urban",
                 seed=seed,
                 device=device,
@@ -162,6 +178,11 @@ def cross_validate(
             **counts,
         }
     return pd.DataFrame(results).T.rename_axis("model")
+
+
+def _refuse_options(options: Mapping[str, Any], *fixed: str) -> None:
+    for name in {*fixed, "store", "scenarios"} & set(options):
+        raise InputError(f"{name}= cannot be passed here, as each trial makes a run of its own.")
 
 
 def _named(models: Any) -> dict[str, Any]:

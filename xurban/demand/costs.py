@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -52,7 +53,6 @@ def _matrix(name: str, given: Any, legend: Legend) -> np.ndarray:
 def _read(name: str, source: Any, legend: Legend) -> dict[int, dict[int, float]]:
     """A matrix with a row for each class before, named in its first column, and a column for each class after."""
     if isinstance(source, pd.DataFrame):
-        source = source.map(lambda value: int(value) if isinstance(value, bool | np.bool_) else value)
         source = source if isinstance(source.index, pd.RangeIndex) else source.reset_index()
     wanted = {str(code): (tables.label_of(legend.classes[code]), str(code)) for code in legend.changeable}
     table = tables.read_table(name, source, wanted)
@@ -60,7 +60,12 @@ def _read(name: str, source: Any, legend: Legend) -> dict[int, dict[int, float]]
     sources = [class_named(f"{name}, line {line}", text, legend) for line, text in filled.iloc[:, 0].items()]
     if filled.columns[0] in wanted or len(set(sources)) < len(sources):
         raise InputError(f"{name}: the first column must name the class before, each one once.")
+    if re.match(r"(?i)to\W+from", str(filled.columns[0])):
+        raise InputError(f"{name}: the rows must be the classes before, and the columns those after. Transpose it.")
     if lacking := [legend.classes[code] for code in legend.changeable if code not in sources]:
         raise InputError(f"{name}: the table has no row for {lacking}.")
-    values = {int(code): tables.numbers(name, table[code]).fillna(0).tolist() for code in wanted}
+    columns = {int(code): table[code].str.casefold().replace({"true": "1", "false": "0"}) for code in wanted}
+    values = {
+        code: tables.numbers(name, own.rename(legend.classes[code])).fillna(0).tolist() for code, own in columns.items()
+    }
     return {own: {code: column[row] for code, column in values.items()} for row, own in enumerate(sources)}

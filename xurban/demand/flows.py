@@ -96,7 +96,9 @@ def from_table(table: Table, schedule: Schedule, ledger: Ledger) -> np.ndarray:
     """The net changes of a table. If it gives every class, they must add up to nothing but for rounding."""
     legend, changes = ledger.legend, table.changes(schedule, ledger)
     changing, frozen = legend.positions(legend.changeable), legend.positions(legend.frozen)
-    changes[..., frozen] *= np.abs(changes[..., frozen]) > table.rounding
+    for _, zone, i in np.argwhere(np.abs(changes[..., frozen]) > table.rounding)[:1]:
+        raise DemandError(f"demand changes {ledger.name(zone, frozen[i])} by {schedule.end}, but that class is frozen.")
+    changes[..., frozen] *= 0
     own, land = changes[..., changing], ledger.cells[:, changing].sum(1)
     excess = np.nan_to_num(own.sum(2))
     slack = np.minimum(len(changing) * table.rounding, np.maximum(ROUNDING_SHARE * land, 0.5))

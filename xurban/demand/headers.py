@@ -23,7 +23,10 @@ SPANS = {
 }
 GAINS = r"gains?|new|increase|growth|change|新增"
 TOTALS = r"totals?|总量|总"
-FILLERS = r"area|land|in|of|net|values?|demand|quota|amount|count|target|面积|用地|指标"
+FILLERS = (
+    r"area|land|in|of|net|values?|demand|quota|amount|count|target|ceiling|floor|limit|m(?:ax|in)(?:imum)?"
+    r"|面积|(?:建设)?用地|指标"
+)
 OTHER_UNITS = r"thousands?|millions?|acres?|m ?2|sq ?m|square met(?:er|re)s?|square miles?|percent|万|千亩|平方米"
 
 
@@ -56,21 +59,23 @@ def parse(text: str) -> Header:
     return Header(units[0] if units else None, kind, words(rest))
 
 
-def parse_title(name: str, title: str) -> Header:
-    """A title is free text, so only a unit that is plainly meant as one counts; "Ha Noi" is none."""
-    marked = re.findall(r"(?:[(\[]|units?\s*:|单位\s*:)([^()\[\],;]*)", unicodedata.normalize("NFKC", title).casefold())
-    plain = re.sub(_whole(r"ha|mu|cells?|pixels?"), " ", words(title))
-    text = words(" ".join([*marked, plain, *re.findall(r"\bin (ha|mu|cells|pixels)$", words(title))]))
+def parse_title(name: str, title: str, legend: Legend | None = None) -> Header:
+    """A title is free text, so only what is plainly meant counts: "in Ha Noi" is no unit.
+
+    The kind is "doubtful" if it speaks of gains among other things.
+    """
+    if legend and (found := class_in(title, legend)) and not found[1].rest:
+        return found[1]
+    raw = unicodedata.normalize("NFKC", title).casefold()
+    marked = " ".join(re.findall(r"(?:[(\[]|units?\s*:|单位\s*:)([^()\[\],;]*)", raw))
+    short = re.findall(r"\bin (ha|mu|cells|pixels)\b(?! [a-z])", raw)
+    text = words(" ".join([marked, re.sub(_whole(r"ha|mu|cells?|pixels?"), " ", words(title)), *short]))
     units = [unit for unit, pattern in UNITS.items() if re.search(_whole(pattern), text)]
-    if (
-        len(units) > 1
-        or re.search(_whole(OTHER_UNITS), words(" ".join(marked)))
-        or (units and re.search(_whole(OTHER_UNITS), text))
-    ):
+    others = re.search(_whole(OTHER_UNITS), text if units else words(marked))
+    if len(units) > 1 or others or re.search(_whole(f"in (?:1 ?000|{OTHER_UNITS})"), words(title)):
         raise InputError(f"{name}: the title {title!r} states no single one of the units {', '.join(UNITS)}.")
     gains = re.search(_whole(r"gains?|increase|新增|new (?:urban|built|construction)"), text)
-    spans = [span for span, pattern in SPANS.items() if span != "period" and re.search(_whole(pattern), text)]
-    return Header(units[0] if units else None, (spans[0] if len(spans) == 1 else "gain") if gains else None)
+    return Header(units[0] if units else None, "doubtful" if gains else None)
 
 
 def class_in(text: object, legend: Legend) -> tuple[int, Header] | None:

@@ -33,6 +33,8 @@ class Limits(NamedTuple):
 
 def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None) -> Table:
     kind, given = ("total", rule.total) if rule.gain is None else ("gain", rule.gain)
+    if np.ndim(rule.of):
+        raise InputError(f"{rule!r}: a limit is on one class.")
     (code,) = legend.find(repr(rule), [rule.of])
     if isinstance(given, Real | Mapping):
         series = Series.read(repr(rule), {0: {"value": given}})
@@ -41,8 +43,10 @@ def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None)
             repr(rule), given.rename("value") if isinstance(given, pd.Series) else given, zone_column, False
         )
     table = Table.of(series, rule.units, legend, grid, code, kind)
-    if table.classes != legend.positions([code]) or ((table.kinds == "total") != (kind == "total")).any():
-        raise InputError(f"{rule!r} needs a table with the {kind}s of {legend.classes[code]!r}, and no other numbers.")
+    if table.classes != legend.positions([code]) or not set(table.kinds) <= {kind, "cumulative" * (kind == "gain")}:
+        raise InputError(
+            f"{rule!r} needs the {kind} of {legend.classes[code]!r} for the whole run, and no other numbers."
+        )
     return table
 
 
@@ -72,7 +76,10 @@ def _by_zone(rule: Limit, table: Table, ledger: Ledger) -> np.ndarray:
     values = np.full(len(ledger.open), np.nan)
     if not table.series.by_zone and table.cells.size == 1:
         return np.full_like(values, table.cells[0])
-    zones = zones_of(table.series, ledger, table.rows, table.cells)
+    if not isinstance(rule.gain, Mapping) and not isinstance(rule.total, Mapping):
+        every_row = np.arange(len(table.series.labels))
+        zones_of(table.series, ledger, every_row, 0 * every_row)  # a table names each zone, if only with an empty cell
+    zones = zones_of(table.series, ledger, table.rows, table.cells, complete=False)
     for zone in np.flatnonzero(np.bincount(zones[zones >= 0]) > 1)[:1]:
         raise InputError(f"{rule!r} gives {ledger.name(zone, table.classes[0])} twice.")
     values[zones[zones >= 0]] = table.cells[zones >= 0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, number
-from .headers import words
+from .headers import OTHER_UNITS, words
 from .ledger import Ledger
 from .schedule import Schedule
 from .series import Series
@@ -65,7 +66,7 @@ class Population:
             raise InputError(f"population must have one column of numbers, and has {sorted(named)}.")
         if self.per_head is not None:
             number("per_head", self.per_head, 0)
-            if not set(named.pop().split()) <= PERSONS:
+            if not set(named.pop().split()) <= PERSONS or re.search(OTHER_UNITS, words(series.title)):
                 raise InputError("With per_head=, the column must count single persons and be called 'population'.")
         return series
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..errors import InputError, number, whole
 from ..io import tables
+from .headers import parse
 
 ROLES = {
     "year": ("year", "years", "yr", "date", "年", "年份", "年度"),
@@ -32,6 +33,7 @@ class Series:
     labels: pd.DataFrame  # by line: the text columns, those of ROLES under their standard names
     columns: list[tuple[str, np.ndarray, np.ndarray]]  # each one's header, and its years and values by row
     title: str = ""
+    passed_over: Sequence[str] = ()  # the headers of columns that are empty or hold text
 
     @classmethod
     def read(cls, name: str, source: Any, zone_column: str | None = None, dated: bool = True) -> Series:
@@ -48,6 +50,8 @@ class Series:
         table = _table(name, source, roles)
         if not dated and any(tables.label_of(header) in ROLES["year"] for header in table.columns):
             raise InputError(f"{name} holds in every year, so its table must have no column of years.")
+        if not dated:  # a year in a header is the plan's
+            table = table.rename(columns=lambda header: re.sub(r"(?<!\d)\d{4}(\.0|年)?(?!\d)", "value", header))
         return cls._from_table(name, table if dated else table.assign(year="0"), roles)
 
     @classmethod
@@ -74,20 +78,25 @@ class Series:
     def _from_table(cls, name: str, table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> Series:
         headers = [str(header) for header in table.columns]
         spelled = [tables.label_of(header) for header in headers]
-        texts, columns = {}, []
+        texts, columns, passed_over = {}, [], []
         taken = {}
         for role, spellings in roles.items():
             if found := [spelled.index(spelling) for spelling in spellings if spelling in spelled]:
+                if role == "class" and all(map(_qualifies, table.iloc[:, found[0]].unique())):
+                    continue  # such as a column "type" that says "gain"
                 taken[found[0]] = role
                 # Merged cells leave the rows below their first empty.
                 texts[role] = table.iloc[:, found[0]].replace("", None).ffill().fillna("")
         down = None if "year" not in texts else _years(name, texts.pop("year"))
         for i, header in enumerate(headers):
             cells = table.iloc[:, i]
-            if i in taken or (cells == "").all():
+            if i in taken:
                 continue
+            filled = cells[cells != ""]
+            if table.attrs.get("semicolons") and len(dotted := filled[filled.str.contains(".", regex=False)]):
+                _require_no_grouping(name, dotted)
             across = re.fullmatch(r"\D*(\d{4})(?:\.0)?(\D*)", header) if down is None else None
-            numeric = cells.str.fullmatch(r"[-+\u2212\d\s.,'eE]+").sum() * 2 >= (cells != "").sum()
+            numeric = filled.str.fullmatch(r"[-+\u2212\d\s.,'eE%]+").sum() * 2 >= len(filled) > 0
             if across:
                 years = np.full(len(table), int(across[1]))
                 columns.append(
@@ -95,11 +104,14 @@ class Series:
                 )
             elif down is not None and numeric and header and spelled[i] not in roles["zone"]:
                 columns.append((header, down, tables.numbers(name, cells).to_numpy()))
+            elif len(filled) and all(_qualifies(text) for text in filled.unique()):
+                texts[f"said {i}"] = cells.replace("", None).ffill().fillna("")
             else:
-                texts[f"other {header} {i}"] = cells
+                passed_over.append(header)
+                texts |= {f"other {i}": cells} if len(filled) else {}
         if not columns:
             raise InputError(f"{name}: the table has no numbers by year. Its columns are {headers}.")
-        return cls(name, pd.DataFrame(texts, table.index), columns, table.attrs.get("title", ""))
+        return cls(name, pd.DataFrame(texts, table.index), columns, table.attrs.get("title", ""), passed_over)
 
     @property
     def by_zone(self) -> bool:
@@ -132,6 +144,20 @@ class Series:
         return repr(self.labels["zone"].iloc[row]) if "zone" in self.labels else f"of line {self.labels.index[row]}"
 
 
+def _qualifies(text: str) -> bool:
+    """Whether a cell says nothing but units or a kind."""
+    units, kind, rest = parse(text)
+    return bool(units or kind) and not rest
+
+
+def _require_no_grouping(name: str, dotted: pd.Series) -> None:
+    if dotted.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():
+        raise InputError(
+            f"{name}, line {dotted.index[0]}: {dotted.iloc[0]!r} may have a decimal point or a thousands separator. "
+            "Save the table without the latter, or with another number of decimals."
+        )
+
+
 def _table(name: str, source: Any, roles: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     for role in ("year", "zone", "class"):
         with suppress(tables.NoHeader):
@@ -161,7 +187,10 @@ def _years(name: str, cells: pd.Series) -> np.ndarray:
     for line, cell in cells.drop_duplicates().items():
         found = re.findall(r"^(\d{1,4})(?:\.0+)?$", cell) or re.findall(r"(?<!\d)\d{4}(?!\d)", cell)
         if len(found) != 1 or re.fullmatch(r"\d{4}\s*[-/\u2013]\s*\d{2}", cell):
-            raise InputError(f"{name}, line {line}: {cell!r} is not one year. For a period, give its last year.")
+            raise InputError(
+                f"{name}, line {line}: {cell!r} is not one year. For a period, give its last year. "
+                "Put units in the header, and notes above it."
+            )
         years[cell] = int(found[0])
     return cells.map(years).to_numpy(int)
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ class Table:
 
     @classmethod
     def read(cls, given: Any, units: str, legend: Legend, grid: Grid, zone_column: str | None) -> Table:
+        if isinstance(given, Mapping) and all(isinstance(row, Real) for row in given.values()):
+            given = {year: {"value": total} for year, total in given.items()}
         nested = isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values())
         if not nested and not isinstance(given, str | os.PathLike | pd.DataFrame | pd.Series):
             raise InputError(
@@ -59,9 +62,15 @@ class Table:
         legend = legend if only is None else replace(legend, urban=(only,))
         one_of("units", units, ["cells", *SQUARE_METRES])
         argument = Header(None if units == "cells" else headers.parse(units).units)
-        outer = headers.parse_title("demand", series.title).within(argument, "demand")
+        outer = headers.parse_title(series.name, series.title, legend).within(argument, series.name)
+        for header in series.passed_over:
+            if (found := headers.class_in(header, legend)) and not found[1].rest:
+                raise InputError(
+                    f"{series.name}: the column {header!r} names a class, but does not hold plain numbers."
+                )
         named = [headers.class_in(header, legend) for header, _, _ in series.columns]
-        said = series.labels.reindex(columns=["class", "units", "kind"], fill_value="")
+        qualifiers = ["class", "units", "kind", *(own for own in series.labels if str(own).startswith("said "))]
+        said = series.labels.reindex(columns=qualifiers, fill_value="")
         entries = []
         factors: dict[str, float] = {}
         for (header, years, values), found in zip(series.columns, named, strict=True):
@@ -71,7 +80,13 @@ class Table:
             for (name, *words), rows in groups.items():
                 if name and not headers.class_in(name, legend) and headers.parse(name) == (None, "total", ""):
                     continue
-                code, meaning = _meaning(header, found, name, words, outer, legend, any(named))
+                code, meaning = _meaning(series.name, header, found, name, words, outer, legend, any(named))
+                if meaning.kind == "doubtful" and only is None:
+                    raise InputError(
+                        f"demand: the title {series.title!r} speaks of gains. Say in the header what the numbers "
+                        f"are, as in '{legend.classes[code]} total' or '{legend.classes[code]} gain'."
+                    )
+                meaning = meaning._replace(kind=None) if meaning.kind == "doubtful" else meaning
                 unit, rows = meaning.units or "cells", rows[~np.isnan(values[rows])]
                 factor = factors[unit] = factors.get(unit) or cells_a_unit(unit, grid)
                 own = legend.codes.index(code), years[rows], values[rows] * factor, meaning.kind or kind
@@ -133,8 +148,8 @@ class Table:
         return described
 
 
-def zones_of(series: Series, ledger: Ledger, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The zone of each of the given rows; negative for those to pass over. Every zone with land must be there."""
+def zones_of(series: Series, ledger: Ledger, rows: np.ndarray, values: np.ndarray, complete: bool = True) -> np.ndarray:
+    """The zone of each of the given rows; negative for those to pass over. If `complete`, all with land are there."""
     zones = series.zones(ledger.zones)[rows]
     # A zone without a cell is not in a raster, and may be listed with nothing.
     for i in np.flatnonzero((zones == -1) & (values != 0))[:1]:
@@ -142,7 +157,7 @@ def zones_of(series: Series, ledger: Ledger, rows: np.ndarray, values: np.ndarra
             f"{series.name} has the zone {series.zone_text(rows[i])}, which zones= lacks. "
             f"The zones are {_some(list(ledger.zones or ()))}."
         )
-    if (missing := np.setdiff1d(np.flatnonzero(ledger.cells.sum(1)), zones)).size or not (zones >= 0).any():
+    if (missing := np.setdiff1d(np.flatnonzero(ledger.cells.sum(1) * complete), zones)).size or not (zones >= 0).any():
         lacking = "any number" if ledger.zones is None else f"the zones {_some([ledger.zones[i] for i in missing])}"
         raise InputError(f"{series.name} lacks {lacking}. Give every zone a row, also where nothing changes.")
     return zones
@@ -157,6 +172,7 @@ def require_series(name: str, years: np.ndarray, end: int) -> None:
 
 
 def _meaning(
+    table: str,
     header: str,
     found: tuple[int, Header] | None,
     name: str,
@@ -169,7 +185,7 @@ def _meaning(
     code, meaning = found or (None, headers.parse(header))
     in_row = headers.class_in(name, legend) if name else None
     if (name and in_row is None) or (code is None and not name and (meaning.rest or others_named)):
-        legend.find("demand", [name or header])
+        legend.find(table, [name or header])
     for text, part in [
         (header, meaning),
         *([(name, in_row[1])] if in_row else []),
@@ -177,14 +193,14 @@ def _meaning(
     ]:
         if part.rest:
             raise InputError(
-                f"demand: cannot tell what {part.rest!r} in {text!r} means. The units are {', '.join(headers.UNITS)}, "
+                f"{table}: cannot tell what {part.rest!r} in {text!r} means. The units are {', '.join(headers.UNITS)}, "
                 "and the numbers are totals, or a cumulative, period or yearly gain."
             )
-        meaning = part.within(meaning, f"demand: {header!r}")
+        meaning = part.within(meaning, f"{table}: {header!r}")
     if code is None and in_row is None and len(legend.urban) > 1:
-        raise InputError(f"demand: {header!r} must name its class, as there are several urban ones.")
+        raise InputError(f"{table}: {header!r} must name its class, as there are several urban ones.")
     code = in_row[0] if in_row else legend.urban[0] if code is None else code
-    return code, meaning.within(outer, f"demand: {header!r}")
+    return code, meaning.within(outer, f"{table}: {header!r}")
 
 
 def _since_start(
@@ -202,6 +218,8 @@ def _since_start(
         spans = np.diff(years, prepend=start)[later]
         run = np.diff(years[later], prepend=start)
         return np.cumsum(cells[later] * (run if kind == "yearly" else run / spans)[:, np.newaxis], axis=0)
+    if kind == "cumulative" and not later.all():  # what was gained by the start is in the map
+        return cells[later] - np.array([np.interp(start, years, own) for own in cells.T])
     return cells[later] - now * (kind == "total")
 
 

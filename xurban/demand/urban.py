@@ -66,16 +66,19 @@ def allocate(
     weights: np.ndarray,
     spill: bool,
     sure: bool,
+    counted: Mapping[int, np.ndarray],
 ) -> np.ndarray:
     """The cells that convert, by (step, zone, group), as far as there is room for what is `asked`.
 
     `rooms` has each step's open cells by (zone, group), of those at the start. A group may lose its `allowance`,
     and a zone gain up to its `ceiling`; groups share a zone's gain by their `weights`. Nobody knows beforehand how
     much earlier growth a late rule's area will hold: `sure` assumes none, and otherwise all that fits.
+    `counted` has the open cells before some steps, as a run showed them.
     """
     done, left, steps = np.zeros_like(rooms[0]), rooms[0], []
-    for total, open_cells in zip(asked[1:], rooms, strict=True):
-        left = np.maximum(open_cells - done, 0) if sure else np.minimum(left, open_cells)
+    for step, (total, open_cells) in enumerate(zip(asked[1:], rooms, strict=True)):
+        closing = rooms[max(step - 1, 0)] - open_cells
+        left = counted.get(step, np.maximum(left - closing, 0) if sure else np.minimum(left, open_cells))
         room = np.minimum(left, allowance - done).astype(np.int64)
         zone_room = np.minimum(room.sum(1), ceiling - done.sum(1)).astype(np.int64)
         wanted = np.maximum(total - done.sum(1), 0)

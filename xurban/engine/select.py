@@ -16,6 +16,7 @@ import numpy as np
 from ..blocks import inner
 from ..errors import DemandError
 from ..kernels import frontier, ranking
+from ..kernels.scoring import times_by_class
 from .rule import Setup
 from .score import Scored, Site, candidates, marks, suitability
 
@@ -102,6 +103,10 @@ def shortlist(site: Site, setup: Setup, static: np.ndarray, scored: Scored, cut:
             frontier.mark_unscored(boxes[:, :4].copy(), cells, bits, unscored)
             rest, rest_origins = candidates(site, setup, scored.state, unscored)
             rest, rest_origins = rest[wanted := short[rest_origins]], rest_origins[wanted]
+            if site.ease is not None:  # a forbidden move is no last resort either
+                ease = np.ones((1, rest.size), np.float32)
+                times_by_class(ease, site.ease[target : target + 1], scored.state, site.strata, setup.rule.halo, rest)
+                rest, rest_origins = rest[ease[0] > 0], rest_origins[ease[0] > 0]
             ranks = suitability(setup, static, target, rest).view(np.int32)
             parts.append(_best(_moves(site, setup, step, target, rest, rest_origins, ranks, np.uint64(0)), cut.lacking))
     return parts[0] if len(parts) == 1 else _joined(parts)
@@ -148,10 +153,7 @@ def resolve(shortlists: list[Moves], setup: Setup, counts: np.ndarray) -> np.nda
     if setup.targets.size > 1 and setup.threshold is None:
         moves = moves.take(ranking.greedy(np.argsort(~moves.keys), *moves, counts.ravel()))
     if moves.cells.size < counts.sum():
-        raise DemandError(
-            f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change. A rule that "
-            'starts late has closed the land that was left; on_shortfall="cap" or "spill" would go on.'
-        )
+        raise DemandError(f"A step needs {counts.sum():,} cells, but only {moves.cells.size:,} are open to change.")
     return np.sort(moves.cells << 8 | np.tile(setup.targets, len(counts)).take(moves.quotas))
 
 

@@ -118,7 +118,7 @@ def driver_dates(ds: xr.Dataset, name: str, years: Sequence[float]) -> list[int 
     if dates[0] > years[0]:
         raise InputError(
             f"The driver {name!r} starts in {dates[0]}, but a layer of {years[0]:.0f} or earlier is "
-            "needed. Add one, or leave the driver out with fit(drivers=[...])."
+            "needed. Add one, fit from a later start=, or leave the driver out with fit(drivers=[...])."
         )
     # Later layers of a driver made from land use would give away the maps to be forecast.
     return [dates[bisect_right(dates, years[0] if held else year) - 1] for year in years]

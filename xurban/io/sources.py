@@ -101,7 +101,10 @@ def _array_source(name: str, array: xr.DataArray) -> Source:
     axes = axes if len(axes) == 2 else dict(zip(array.dims[-2:], "yx", strict=False))
     array = array.squeeze([dim for dim in array.dims if dim not in axes and array.sizes[dim] == 1])
     if array.ndim != 2 or array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be one layer of numbers, not {array.dtype} with sizes {dict(array.sizes)}.")
+        advice = f" Select one, as in .isel({array.dims[0]}=0)." if array.ndim > 2 else ""
+        raise InputError(
+            f"{name} must be one layer of numbers, not {array.dtype} with sizes {dict(array.sizes)}.{advice}"
+        )
     if array.rio.crs is None and all(str(dim).lower()[:3] in ("lat", "lon") for dim in axes):
         array = array.rio.write_crs(4326)
     array = array.rename({old: new for old, new in axes.items() if old != new}).transpose("y", "x")

@@ -143,6 +143,8 @@ def _from_text(name: str, path: Path, wanted: Wanted) -> pd.DataFrame | None:
             for i, column in enumerate(columns):
                 if column[column != ""].str.fullmatch(CONTINENTAL).all():
                     table.iloc[:, i] = _with_decimal_points(column, CONTINENTAL)
+        else:  # 1.200 may then be meant either way
+            table.attrs["semicolons"] = separator == ";" and ENGLISH not in map(_style, columns)
         return table
     return None
 

@@ -94,7 +94,8 @@ def _fitted(estimator: Any, gain: Gain, seed: int) -> Any:
     # Not every classifier takes weights, so the sample is thinned in proportion to them.
     chosen = gain.thinned(seed)
     with threadpool_limits(1):  # the thread count changes how sums are rounded
-        return estimator.fit(gain.features[chosen].astype(np.float64), gain.converted[chosen])
+        estimator.fit(gain.features[chosen].astype(np.float64), gain.converted[chosen])
+    return getattr(estimator, "best_estimator_", estimator)  # a search also holds its timings, which vary
 
 
 def _probability(estimator: Any, features: np.ndarray) -> np.ndarray:

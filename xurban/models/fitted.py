@@ -123,7 +123,7 @@ class FittedModel:
         if others := [value for value in self.arrays.values() if hasattr(value, "get_params")]:
             raise InputError(
                 f"A {type(others[0]).__name__} could be saved only as code, which model files never hold. Of "
-                "scikit-learn's classifiers, trees, forests and boosted trees can be saved."
+                "scikit-learn's classifiers, trees, forests and trees boosted by log loss can be saved."
             )
         try:
             text = json.dumps(self._description())

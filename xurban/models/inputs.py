@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from ..blocks import Layer
@@ -24,6 +25,12 @@ def driver_layers(ds: Any, names: list[str], year: int) -> dict[str, Layer]:
 def context_layers(ds: Any, model: FittedModel, year: int) -> dict[str, Layer]:
     if not model.context:
         return {}
+    if year > model.history.start and not any(model.history.start <= past < year for past in landscape.years_of(ds)):
+        warnings.warn(
+            f"The landscape has no map from {model.history.start} to before {year}, so the model sees no recent growth "
+            "and forecasts worse. Keep the earlier maps.",
+            stacklevel=2,
+        )
     # Maps that the fit left out stay out, unless the model is run before its period.
     layers = context_of(ds, model.history, year, model.history.start if year >= model.history.start else None)
     if not set(model.context) <= set(layers):

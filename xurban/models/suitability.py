@@ -51,8 +51,12 @@ class Suitability(Classic):
 
     @property
     def traits(self) -> Traits:
-        many = isinstance(self.layers, Mapping) and len(self.layers) > 1
-        return replace(super().traits, changes=("all", "urban") if many else ("urban",), drivers=self.drivers)
+        by_class = isinstance(self.layers, Mapping)
+        return replace(
+            super().traits,
+            changes=("all", "urban") if by_class and len(self.layers) > 1 else ("urban", "all"),
+            drivers=self.drivers,
+        )
 
     @property
     def drivers(self) -> list[str]:
@@ -73,9 +77,10 @@ class Suitability(Classic):
         return layers
 
     def _by_target(self, classes: Classes) -> list[str]:
-        if isinstance(self.layers, str):
+        if isinstance(self.layers, str) and classes.change == "urban":
             return [self.layers]
-        layers = {classes.position("Suitability", name): layer for name, layer in self.layers.items()}
+        named = {} if isinstance(self.layers, str) else self.layers
+        layers = {classes.position("Suitability", name): layer for name, layer in named.items()}
         if lacking := [classes.names[target] for target in classes.targets if target not in layers]:
             raise InputError(f"Suitability has no layer for {lacking}. Give each class one, or freeze it.")
         return [layers[target] for target in classes.targets]

@@ -172,8 +172,12 @@ def _ranked(ds: xr.Dataset, ranking: Any, start: int | None, end: int | None) ->
             start, end = period_of(ds, None, max(dated, default=None) if start is None else start, end)
             note = in_sample(getattr(own, "attrs", {}), start)
             own = one_potential(ds, own, None) if "to" in getattr(own, "dims", ()) else own
-            maps, title = (map_in(ds, "start", start), map_in(ds, "end", end)), f" of urban gain, {start}-{end}"
-            own = metrics.roc(own, *maps, urban=landscape.legend_of(ds).urban)
+            to = own["to"].item() if "to" in getattr(own, "coords", ()) else None
+            maps, title = (
+                (map_in(ds, "start", start), map_in(ds, "end", end)),
+                f" of {to or 'urban'} gain, {start}-{end}",
+            )
+            own = metrics.roc(own, *maps, urban=to or landscape.legend_of(ds).urban)
         if np.isnan(own.auc):
             raise InputError(f"{name} has no curve: of the cells that it ranks, none or all became urban.")
         curves[f"{name}, AUC {own.auc:.3f}{note}"] = own.curve
