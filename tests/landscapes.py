@@ -39,7 +39,7 @@ class Case:
 # Every built-in model, in each of its forms.
 QUICK = {"epochs": 1, "max_samples": 160}
 MODELS = {
-    "auto": Case(models.Auto(trees=3)),
+    "auto": Case(models.Auto(trees=3, feedback=2)),
     "auto-all": Case(models.Auto(trees=2, feedback=2, realistic=False), "all"),
     "logistic": Case(models.Logistic()),
     "logistic-all": Case(models.Logistic(neighbourhood="decay", window=5), "all"),

@@ -156,7 +156,7 @@ def test_scores_that_cannot_be_ranked_are_refused():
         ({"model": "seaf", "convolution": "fft"}, "Unknown convolution"),
         ({"model": "seaf", "drivers": []}, "at least one driver"),
         ({"model": SEAF(), "window": 11}, "Options go with a model's name"),
-        ({"window": 4}, "must be odd"),
+        ({"model": "logistic", "window": 4}, "must be odd"),
         ({"windw": 5}, "option 'windw'"),
         ({"alpha": -1}, "alpha must be"),
         ({"start": 1999}, "no land-use map of 1999"),

@@ -184,7 +184,7 @@ def test_no_task_holds_a_whole_layer(case):
     assert 32 * 32 <= max(sizes) <= 128 * 128 / 4
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "seaf-window"])
+@pytest.mark.parametrize("name", ["logistic", "seaf-dense", "je", "plus"])  # one for each way of holding scores
 def test_memory_of_a_stored_run_follows_the_block(name, tmp_path):
     model = fitted(MODELS[name])
 
