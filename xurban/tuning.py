@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,19 +70,14 @@ def _matched(lesson: Lesson, fitted: FittedModel, whole: xr.Dataset, since: int)
     Only the form is compared, so the forecast itself can be tried, though nobody has its map.
     """
     urban, span = landscape.legend_of(whole).urban, lesson.end - since
-    past = growth_pattern(*lesson.ds["landuse"].sel(year=[since, lesson.end]), urban=urban)
-    overall = (
-        past
-        if lesson.ds.sizes == whole.sizes
-        else growth_pattern(*whole["landuse"].sel(year=[since, lesson.end]), urban=urban)
-    )
+    past = overall = growth_pattern(*lesson.ds["landuse"].sel(year=[since, lesson.end]), urban=urban)
+    if lesson.ds["landuse"].shape[-2:] != whole["landuse"].shape[-2:]:
+        overall = growth_pattern(*whole["landuse"].sel(year=[since, lesson.end]), urban=urban)
     base, size = observed_pattern(overall), observed_pattern(past).outlying_cells
     if past["cells"] < FEWEST_CELLS:
         return base
-    stage, target = (
-        Stage.read(lesson.ds, lesson.end, lesson.end + span, _steps(span), None, None),
-        fitted.history.target,
-    )
+    stage = Stage.read(lesson.ds, lesson.end, lesson.end + span, _steps(span), None, None)
+    target = fitted.history.target
     demand = {lesson.end + span: {f"{target} gain": past["cells"]}} if fitted.change == "urban" else "linear"
     trials = [replace(base, scatter=scatter, outlying_cells=size**power) for scatter, power in PATTERN_TRIALS]
 
@@ -91,20 +87,22 @@ def _matched(lesson: Lesson, fitted: FittedModel, whole: xr.Dataset, since: int)
 
     found = tried_out(trials)
 
-    def setting(column: int, patches: str, cells: str) -> float:
-        """That at which the patches for each cell, which rise from trial to trial, are as observed."""
-        tried, wanted = (
-            np.array(found.eval(patches) / found.eval(cells).clip(1)),
-            past.to_frame().T.eval(f"({patches}) / ({cells})"),
-        )
-        return float(np.interp(np.nan_to_num(wanted.item()), np.maximum.accumulate(tried), PATTERN_TRIALS[:, column]))
-
-    scatter = setting(0, "patches - outlying_patches", "cells - outlying_cells")
-    cells = base.outlying_cells ** setting(1, "outlying_patches", "outlying_cells")
+    # Patches for each cell rise from trial to trial; take the settings at which they are as observed.
+    scatter, power = (
+        np.interp(wanted, np.maximum.accumulate(tried), settings)
+        for wanted, tried, settings in zip(_fineness(past), _fineness(found), PATTERN_TRIALS.T, strict=True)
+    )
+    cells = base.outlying_cells**power
     sized, quotas = replace(base, scatter=scatter, outlying_cells=cells), INFILL_TRIALS * (base.infill or 0)
     shares = tried_out([replace(sized, infill=quota) for quota in quotas])["infill_area_share"].fillna(0)
     most = max(MOST_INFILL, past["infill_area_share"])
     return replace(sized, infill=np.interp(most, np.maximum.accumulate(shares), quotas))
+
+
+def _fineness(figures: Any) -> tuple[Any, Any]:
+    """Patches for each cell: of attached growth, and of outlying growth."""
+    patches, cells = figures["outlying_patches"], figures["outlying_cells"]
+    return (figures["patches"] - patches) / np.maximum(figures["cells"] - cells, 1), patches / np.maximum(cells, 1)
 
 
 def _steps(span: int) -> int:

@@ -133,8 +133,10 @@ def _submit(ground: Ground, work: Pass, halos: dict[Block, Stash], exact: bool =
     shared = graph.share("pass", work)
     since = range(work.read_from * ground.steps_a_map, work.step)
     changes = [graph.add("read-changes", (step,), work.checkpoint.read_changes, step) for step in since]
-    threads = thread_count()
-    tasks = min(threads * -(-len(ground.land) // (threads * MOST_BLOCKS_A_TASK)), len(ground.land))
+    threads, tasks = thread_count(), len(ground.land)
+    # Where every cell is scored, blocks are slow and uneven, and the scheduler shares them out better.
+    if work.setup.rule.attractors is not None and not work.setup.shaping:
+        tasks = min(threads * -(-tasks // (threads * MOST_BLOCKS_A_TASK)), tasks)
     shares = (tuple((block, halos.get(block)) for block in ground.land[i::tasks]) for i in range(tasks))
     reports: list[Node] = [graph.add("step", (i,), _visit_all, own, shared, changes) for i, own in enumerate(shares)]
     merged = graph.reduce("merge", (), _merge, reports, shared, fan_in=2 if work.tops_up else FAN_IN)
