@@ -39,3 +39,16 @@ def inputs_of(cells: np.ndarray, offsets: np.ndarray, slots: np.ndarray, padded:
     for i in range(count):
         slots[np.uint64(inputs[i])] = 0
     return inputs[:count].copy(), table
+
+
+@jit
+def by_patch(state: np.ndarray, digits: np.ndarray, base: int, corners: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Look each 3 x 3 patch, by its flat corner, up in `table`: its cells' `digits` are a number in `base`."""
+    flat, width, values = state.ravel(), state.shape[1], np.empty(corners.size, np.float32)
+    for i in range(corners.size):
+        number = 0
+        for down in range(3):
+            for right in range(3):
+                number = number * base + digits[flat[np.uint64(corners[i] + down * width + right)]]
+        values[i] = table[np.uint64(number)]
+    return values
