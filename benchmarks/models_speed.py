@@ -6,6 +6,7 @@ small, large  Wuhan at 90 m (2.5 million cells, fitted on 2000-2010) and at 30 m
               under a second are medians of five; a plain run that takes longer than LONG does three steps
               as well as one, and the mean of the later two stands for the last nine.
 trees         Forests of scikit-learn on Wuhan 30 m's drivers, on all cores, in the cells' own order and shuffled.
+                Each is given the features in the layout that it uses.
 zones         A synthetic province of 8,192 x 8,192 cells in memory, `logistic`, ten steps, with each zone's
               own Markov demand and with a table; 3,000 zones of a Voronoi pattern beside one.
 """
@@ -95,9 +96,9 @@ def trees() -> None:
         forest = Forest.of(estimator.fit(x[sample], y[sample]))
         for order, rows in {"in order": x[2_000_000:2_500_000], "shuffled": plain.rng.choice(x, 500_000)}.items():
             with ThreadPoolExecutor() as pool:
-                parts = np.array_split(rows, 8)
+                parts = [np.ascontiguousarray(part.T) for part in np.array_split(rows, 4)]
                 work = {
-                    "xurban": lambda: np.concatenate(list(pool.map(lambda part: forest.probability(part.T), parts))),  # noqa: B023
+                    "xurban": lambda: np.concatenate(list(pool.map(forest.probability, parts))),  # noqa: B023
                     "scikit-learn": lambda: estimator.predict_proba(rows)[:, 1],  # noqa: B023
                 }
                 difference = np.abs(work["xurban"]() - work["scikit-learn"]()).max()

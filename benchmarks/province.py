@@ -4,7 +4,7 @@ Six drivers in Zarr; noise and Markov demand; seed 0; each case once, on fresh w
 small run that loads the libraries and kernels. A run's time is that of the whole simulate call.
 The client's process also holds the scheduler. The parts:
 
-  size     16,384 x 16,384 and a tenth of that, 20 steps; also fit, evaluate and export
+  size     16,384 x 16,384 and a tenth of that, 20 steps; also fit, evaluate and export (auto takes as long again)
   workers  one worker beside two, 20 steps
   long     100 steps on the smaller grid
   billion  31,623 x 31,623 with drivers generated as they are needed, 20 steps

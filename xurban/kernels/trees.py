@@ -9,7 +9,7 @@ import numpy as np
 from .jit import jit
 
 LANES = 8  # cells that descend a tree together, without branching, so that their loads overlap
-CELLS_AT_ONCE = 2048  # whose features stay in cache from tree to tree
+CELLS_AT_ONCE = 4096  # whose features stay in cache from tree to tree
 
 
 @jit
@@ -44,16 +44,17 @@ def _child(place: np.uint64, pairs: np.ndarray, features: np.ndarray, lane: int)
 
 
 @jit
-def walk(features: np.ndarray, nodes: np.ndarray, values: np.ndarray, roots: np.ndarray, totals: np.ndarray) -> None:
+def walk(features: np.ndarray, nodes: np.ndarray, values: np.ndarray, roots: np.ndarray, totals: np.ndarray) -> int:
     """Add each tree's leaf value to `totals`, tree by tree, for float32 `features` (feature, cell).
 
     `nodes` is int32 (node, 3): the feature, the `ordered` float32 threshold, and the left child, which
     takes values up to the threshold; the right child follows it. A leaf is its own left child, with the
-    largest threshold.
+    largest threshold. The result means nothing; it keeps the compiler from dropping the reads that fetch a tree.
     """
     flat, bits = _paired(nodes, roots), features.view(np.int32)
     groups = np.zeros((CELLS_AT_ONCE // LANES, features.shape[0] * LANES), np.uint32)
-    sums = np.zeros(CELLS_AT_ONCE)
+    sums, bits_of_values = np.zeros(CELLS_AT_ONCE), values.view(np.uint64)
+    fetched = np.zeros(1, np.uint64)
     for start in range(0, totals.size, CELLS_AT_ONCE):
         own = totals[start : start + CELLS_AT_ONCE]
         for feature in range(features.shape[0]):
@@ -66,6 +67,10 @@ def walk(features: np.ndarray, nodes: np.ndarray, values: np.ndarray, roots: np.
             if nodes[root, 2] == root:
                 sums += values[root]
                 continue
+            # Reading a large tree in order fetches it far faster than the misses of a descent would.
+            last = roots[tree + 1] if tree + 1 < roots.size else len(nodes)
+            for node in range(root, last, 4):
+                fetched[0] += flat[np.uint64(3 * node)] + bits_of_values[np.uint64(node)]
             for group in range(-(-own.size // LANES)):
                 x = groups[group]
                 a = b = c = d = e = f = g = h = np.uint64(3 * len(nodes) + 6 * tree)
@@ -88,3 +93,4 @@ def walk(features: np.ndarray, nodes: np.ndarray, values: np.ndarray, roots: np.
                     sums[np.uint64(group * LANES + lane)] += values[(leaf + np.uint64(2)) // np.uint64(3)]
         for i in range(own.size):
             own[i] = sums[i]
+    return fetched[0]
