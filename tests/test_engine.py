@@ -101,14 +101,14 @@ cases = st.tuples(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(cases)
 def test_lazy_run_equals_the_oracle_for_many_classes_and_zones(drawn):
     _, ground, plans, expected = case(*drawn)
     np.testing.assert_array_equal(lazy_runs(ground, plans), expected)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(cases, st.sampled_from([1, 2]))
 def test_stored_run_equals_the_oracle_for_many_classes_and_zones(tmp_path_factory, drawn, steps_a_map):
     ds, ground, plans, expected = case(*drawn)

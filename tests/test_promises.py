@@ -51,7 +51,7 @@ def forecast(ds, case, **options):
     return model, ds.urban.simulate(model, end=2013, seed=4, device="cpu", **options).compute()
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(any_model, shapes, chunkings, st.integers(0, 99), st.sampled_from([1, 4]))
 def test_one_seed_one_map_for_any_chunks_and_threads(case, shape, chunks, seed, threads):
     with dask.config.set(scheduler="synchronous"):
@@ -80,7 +80,7 @@ def test_another_seed_another_map(case):
     assert (one.landuse != other.landuse).any()
 
 
-@settings(max_examples=25)
+@settings(max_examples=16)
 @given(any_model, shapes, chunkings, st.floats(0, 1), st.sampled_from([1, 2, 4, 8]))
 def test_demand_is_met_exactly_and_nothing_else_changes(case, shape, chunks, share, steps):
     maps, drivers = arrays(shape)

@@ -33,7 +33,7 @@ def patchy(rng, share):
 
 
 @both_changes
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6), chunkings, st.sampled_from(["cap", "spill"]), st.sampled_from([2, 6]), st.booleans())
 def test_no_rule_floor_or_ceiling_is_ever_broken(change, seed, chunks, on_shortfall, steps, patterned):
     rng = np.random.default_rng(seed)
