@@ -136,7 +136,8 @@ def _pattern(observed: Pattern, settings: dict[str, Any]) -> Pattern:
     """A share that is not being tried gives way to one that is."""
     outlying = settings.get("outlying", min(observed.outlying, 1 - (settings.get("infill") or 0)))
     infill = settings.get("infill", observed.infill)
-    return replace(observed, **settings | {"outlying": outlying, "infill": infill and min(infill, 1 - outlying)})
+    settings = settings | {"outlying": outlying, "infill": infill and min(infill, 1 - outlying)}
+    return replace(observed, **settings)
 
 
 def _pattern_error(found: pd.DataFrame, observed: pd.Series) -> pd.Series:
