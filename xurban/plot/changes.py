@@ -16,7 +16,7 @@ from ..io import landscape
 from ..io.grid import Grid
 from .axes import add_legend, bar_chart, chart, swatches
 from .colours import BLUE, ORANGE, PURPLE, SERIES, VERMILION, backdrop, backdrop_key, painted
-from .overview import PIXELS, Overview, draw_map
+from .overview import PIXELS, Overview, Picture, draw_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +38,12 @@ def errors(
     ax: Axes | None = None,
 ) -> Axes:
     """The hits, misses and false alarms of a run. The arguments are those of `evaluate`."""
+    return draw_map(ax, *errors_picture(ds, sim, year, change, mask, pixels))
+
+
+def errors_picture(
+    ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any, pixels: int
+) -> Picture:
     legend = landscape.legend_of(ds)
     start, year = period_of(ds, sim, None, year)
     change = one_of("change", sim.attrs.get("change", "urban") if change is None else change, CHANGES)
@@ -46,7 +52,7 @@ def errors(
     outcomes = metrics.error_map(*maps, urban=legend.urban if change == "urban" else None, mask=mask)
     meanings = {code: meaning for code, meaning in OUTCOMES.items() if change == "all" or code != 2}
     title = f"{sim.attrs.get('model', 'Run')} against the observed map, {start}-{year}{in_sample(sim.attrs, start)}"
-    return _draw_flags(ds, outcomes, meanings, initial, start, title, pixels, ax)
+    return _flags_picture(ds, outcomes, meanings, initial, start, title, pixels)
 
 
 def expansion(
@@ -59,11 +65,15 @@ def expansion(
     ax: Axes | None = None,
 ) -> Axes:
     """New urban land as outlying, edge or infill growth; by default from the first map to the last."""
+    return draw_map(ax, *expansion_picture(ds, start, end, buffer, pixels))
+
+
+def expansion_picture(ds: xr.Dataset, start: int | None, end: int | None, buffer: int, pixels: int) -> Picture:
     start, end = period_of(ds, None, start, end)
     before, after = map_in(ds, "start", start), map_in(ds, "end", end)
     types = metrics.expansion_map(before, after, urban=landscape.legend_of(ds).urban, buffer=buffer)
     title = f"Types of {'simulated ' * ('model' in ds.attrs)}growth, {start}-{end}"
-    return _draw_flags(ds, types, TYPES, before, start, title, pixels, ax)
+    return _flags_picture(ds, types, TYPES, before, start, title, pixels)
 
 
 def lei(
@@ -167,7 +177,7 @@ def _role(ds: xr.Dataset) -> str:
     return f"simulated by {ds.attrs['model']}" if "model" in ds.attrs else "observed"
 
 
-def _draw_flags(
+def _flags_picture(
     ds: xr.Dataset,
     flags: xr.DataArray,
     meanings: dict[int, tuple[str, str]],
@@ -175,11 +185,10 @@ def _draw_flags(
     start: int,
     title: str,
     pixels: int,
-    ax: Axes | None,
-) -> Axes:
+) -> Picture:
     legend = landscape.legend_of(ds)
     layers = [landscape.data_of(layer.variable.transpose("y", "x")) for layer in (flags, initial)]
     (found, codes), grid = Overview.read(layers, Grid.of(ds), pixels)
     land = painted(np.where(found == flags.attrs["nodata"], legend.nodata, codes), backdrop(legend))
     image = painted(found, {code: colour for code, (_, colour) in meanings.items()}, land)
-    return draw_map(ax, image, grid, title, dict(meanings.values()) | backdrop_key(legend, start))
+    return Picture(image, grid, title, dict(meanings.values()) | backdrop_key(legend, start))

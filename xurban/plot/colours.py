@@ -79,6 +79,8 @@ def painted(codes: np.ndarray, colours: Mapping[Any, Any], under: np.ndarray | N
     from matplotlib.colors import to_rgba
 
     image = np.zeros((*codes.shape, 4), np.uint8) if under is None else under.copy()
+    pixels = image.view(np.uint32)[..., 0]  # a mask over whole pixels is many times as fast as one over bands
     for code, colour in colours.items():
-        image[codes == code] = np.rint(np.multiply(to_rgba(colour), 255))
+        shade = np.rint(np.multiply(to_rgba(colour), 255)).astype(np.uint8).view(np.uint32)
+        np.copyto(pixels, shade, where=codes == code)
     return image

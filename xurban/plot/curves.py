@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SQUARE_INCHES = (4.8, 4.6)
+Areas = dict[str | None, pd.DataFrame]  # by scenario
 DASHES = [(0, (2.5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (7, 2))]
 
 
@@ -53,22 +54,34 @@ def areas(
     units
         "km2", "hectares", "mu" or "cells"; by default km2, or cells on a grid that distorts areas.
     """
-    from matplotlib.lines import Line2D
-    from matplotlib.patheffects import withStroke
-    from matplotlib.ticker import MaxNLocator
-
     legend, (size, unit), net = landscape.legend_of(ds), area_unit(ds, units), switch("net", net)
     codes, shades = legend.codes if classes is None else legend.find("classes", classes), palette(legend, colours)
     if not codes:
         raise InputError(f"classes is empty. Choose from: {', '.join(legend.names)}.")
     if sim is not None:
         require_run(ds, sim)
-    tables = [
-        (name, table * size, "model" in own.attrs or own is sim)
-        for own in (ds, sim)
-        if own is not None
-        for name, table in _areas(own).items()
-    ]
+    own, simulated = areas_of(ds, size), {} if sim is None else areas_of(sim, size)
+    return draw_areas(ax, ds, own, simulated, {code: shades[code] for code in codes}, unit, net)
+
+
+def draw_areas(
+    ax: Axes | None,
+    ds: xr.Dataset,
+    own: Areas,
+    run: Areas,
+    shades: Mapping[int, str],
+    unit: str,
+    net: bool,
+    **placement: Any,
+) -> Axes:
+    """The areas of a landscape and of a run, for the classes that have `shades`. `placement` is the legend's."""
+    from matplotlib.lines import Line2D
+    from matplotlib.patheffects import withStroke
+    from matplotlib.ticker import MaxNLocator
+
+    legend, codes = landscape.legend_of(ds), list(shades)
+    tables = [(name, table, "model" in ds.attrs) for name, table in own.items()]
+    tables += [(name, table, True) for name, table in run.items()]
     start = landscape.years_of(ds)[0]
     first = tables[0][1]["area"].xs(start)
     title = "Area of each class" + " (simulated)" * ("model" in ds.attrs)
@@ -93,17 +106,17 @@ def areas(
             axes.fill_between(values.index, values["area_min"], values["area_max"], color=shade, alpha=0.25, lw=0)
     if tints:
         entitle(axes, title.replace("each class", handles.popitem()[0]))
-    if sim is not None and "model" not in ds.attrs:
+    if run and "model" not in ds.attrs:
         handles["observed maps"] = Line2D([], [], color="0.3", marker="o", markersize=4)
         handles |= {} if names else {"simulated run": Line2D([], [], color="0.3", linestyle="--")}
     for name, mark in marks.items():
-        own = Line2D([], [], color=tints.get(name, "0.3"), **mark)
-        handles[f"{name} (scenario)" if name in handles else name] = own
+        handle = Line2D([], [], color=tints.get(name, "0.3"), **mark)
+        handles[f"{name} (scenario)" if name in handles else name] = handle
     if any("area_min" in table for _, table, _ in tables):
         handles |= swatches({"range of the runs": "0.85"})
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=7))
     axes.ticklabel_format(style="plain", useOffset=False)
-    add_legend(axes, handles)
+    add_legend(axes, handles, **placement)
     return axes
 
 
@@ -184,9 +197,9 @@ def _ranked(ds: xr.Dataset, ranking: Any, start: int | None, end: int | None) ->
     return title, curves
 
 
-def _areas(ds: xr.Dataset) -> dict[str | None, pd.DataFrame]:
-    """Each scenario's cells by (year, class), in one pass."""
-    table = summary(ds, units="cells").areas
+def areas_of(ds: xr.Dataset, size: float) -> Areas:
+    """Each scenario's areas by (year, class), in one pass. `size` is a cell's."""
+    table = summary(ds, units="cells").areas * size
     if "scenario" not in table.index.names:
         return {None: table}
     return {str(name): table.xs(name) for name in table.index.unique("scenario")}

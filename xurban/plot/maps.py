@@ -15,7 +15,7 @@ from ..io.grid import Grid
 from ..potential import potential as potential_of
 from .axes import add_legend, swatches
 from .colours import FROZEN_LAND, OPEN_LAND, URBAN_LAND, backdrop, backdrop_key, painted, palette
-from .overview import PIXELS, Overview, add_image, draw_map
+from .overview import PIXELS, Overview, Picture, add_image, draw_map
 from .text import literal
 
 if TYPE_CHECKING:
@@ -42,10 +42,14 @@ def landuse(
     pixels
         The most cells to read along a side. A larger map gives every second, third, ... cell.
     """
+    return draw_map(ax, *landuse_picture(ds, year, colours, pixels))
+
+
+def landuse_picture(ds: xr.Dataset, year: int | None, colours: Mapping[Any, Any] | None, pixels: int) -> Picture:
     legend, year = landscape.legend_of(ds), landscape.map_year(ds, "year", year, -1)
     shades, (_, small) = palette(legend, colours), maps_of(ds, year, pixels)
     key = dict(zip(legend.names, shades.values(), strict=True))
-    return draw_map(ax, painted(small.layers[0], shades), small.grid, landuse_title(ds, year), key)
+    return Picture(painted(small.layers[0], shades), small.grid, landuse_title(ds, year), key)
 
 
 def growth(ds: xr.Dataset, years: Iterable[int] | None = None, *, pixels: int = PIXELS, ax: Axes | None = None) -> Axes:
@@ -53,6 +57,10 @@ def growth(ds: xr.Dataset, years: Iterable[int] | None = None, *, pixels: int = 
 
     `years` are the maps that bound the periods: by default all, or eleven evenly spread.
     """
+    return draw_map(ax, *growth_picture(ds, years, pixels))
+
+
+def growth_picture(ds: xr.Dataset, years: Iterable[int] | None, pixels: int) -> Picture:
     from matplotlib import colormaps
 
     legend, every = landscape.legend_of(ds), landscape.years_of(ds)
@@ -68,7 +76,7 @@ def growth(ds: xr.Dataset, years: Iterable[int] | None = None, *, pixels: int = 
     image = painted(age, by_age, painted(small.layers[-1], backdrop(legend)))
     key = {f"{years[i]}-{years[i + 1]}": shade for i, shade in enumerate(shades)} | backdrop_key(legend, years[0])
     title = f"{'Simulated urban' if 'model' in ds.attrs else 'Urban'} growth, {years[0]}-{years[-1]}"
-    return draw_map(ax, image, small.grid, title, key)
+    return Picture(image, small.grid, title, key)
 
 
 def layer(

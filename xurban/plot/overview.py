@@ -43,6 +43,20 @@ class Overview(NamedTuple):
         return cls([layer[::down, ::right] for layer in small], Grid((height, width), transform, grid.crs))
 
 
+class Picture(NamedTuple):
+    """What `draw_map` draws."""
+
+    image: np.ndarray  # RGBA bytes
+    grid: Grid
+    title: str
+    key: Mapping[str, Any]
+
+
+def spread(years: Sequence[int], most: int) -> list[int]:
+    """Every year, or every second, third, ..., and always the last."""
+    return sorted({*years[:: max(-(-(len(years) - 1) // (most - 1)), 1)], years[-1]})
+
+
 def draw_map(ax: Any, image: np.ndarray, grid: Grid, title: str, key: Mapping[str, Any] | None = None) -> Axes:
     """An RGBA overview in the CRS's coordinates, so that users can draw their own features on it."""
     (axes,) = panels(ax, 1, MAP_INCHES)
@@ -51,36 +65,43 @@ def draw_map(ax: Any, image: np.ndarray, grid: Grid, title: str, key: Mapping[st
     entitle(axes, title)
     if key:
         add_legend(axes, swatches(key))
-    if grid.crs is not None:
-        _add_scale_bar(axes, grid)
+    if scale := scale_of(grid):
+        _add_scale_bar(axes, grid, *scale)
     return axes
 
 
 def add_image(ax: Axes, image: np.ndarray, grid: Grid, **colouring: Any) -> Any:
     west, south, east, north = grid.bounds
-    squeezed = grid.crs is not None and grid.crs.is_geographic
-    aspect = 1 / math.cos(math.radians((south + north) / 2)) if squeezed else 1
     extent = (west, east, south, north) if grid.transform.e < 0 else (west, east, north, south)
-    return ax.imshow(image, extent=extent, origin="upper", interpolation="nearest", aspect=aspect, **colouring)
+    return ax.imshow(image, extent=extent, origin="upper", interpolation="nearest", aspect=aspect_of(grid), **colouring)
 
 
-def _add_scale_bar(ax: Axes, grid: Grid) -> None:
-    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+def aspect_of(grid: Grid) -> float:
+    """How much longer a unit of y is than one of x."""
+    _, south, _, north = grid.bounds
+    squeezed = grid.crs is not None and grid.crs.is_geographic
+    return 1 / math.cos(math.radians((south + north) / 2)) if squeezed else 1
 
-    west, south, east, north = grid.bounds
-    unit = _metres_a_unit(grid)
-    if not 0 < unit < math.inf:  # the coordinates lie outside their CRS
-        return
+
+def scale_of(grid: Grid) -> tuple[float, str] | None:
+    """A scale bar's length along x, and its label; None without a CRS, or outside it."""
+    if grid.crs is None or not 0 < (unit := _metres_a_unit(grid)) < math.inf:
+        return None
+    west, _, east, _ = grid.bounds
     room = (east - west) * unit / 3
     power = 10.0 ** math.floor(math.log10(room))
     metres = max(first * power for first in (1, 2, 5) if first * power <= room * (1 + 1e-9))
-    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    return metres / unit, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+
+
+def _add_scale_bar(ax: Axes, grid: Grid, length: float, label: str) -> None:
+    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+    _, south, _, north = grid.bounds
     below = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": ax.transAxes, "frameon": False}
     thickness, font = (north - south) / 150, {"size": "small"}
     ax.add_artist(
-        AnchoredSizeBar(
-            ax.transData, metres / unit, label, size_vertical=thickness, sep=3, fontproperties=font, **below
-        )
+        AnchoredSizeBar(ax.transData, length, label, size_vertical=thickness, sep=3, fontproperties=font, **below)
     ).set_clip_on(False)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..summary.summarise import reference_of
 from .axes import add_legend, chart, panels, swatches
 from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted
 from .curves import SQUARE_INCHES
-from .overview import PIXELS, Overview, draw_map
+from .overview import PIXELS, Overview, Picture, draw_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,30 +41,42 @@ class Ends(NamedTuple):
 
     @classmethod
     def read(cls, ds: xr.Dataset, year: int | None, pixels: int, fewest: int) -> Ends:
-        legend = landscape.legend_of(ds)
+        landscape.legend_of(ds)
         if (count := ds["landuse"].sizes.get("scenario", 0)) < fewest:
             raise InputError(f"This figure needs {fewest} or more scenarios, not {count}. Pass scenarios= to simulate.")
         start, year = landscape.years_of(ds)[0], landscape.map_year(ds, "year", year, -1)
         if year == start:
             raise InputError(f"year={year} is that of the first map, so nothing has changed by then. Pass a later one.")
-        runs = members(ds)
+        return next(cls.each(ds, [year], pixels))
+
+    @classmethod
+    def each(cls, ds: xr.Dataset, years: Sequence[int], pixels: int) -> Iterator[Ends]:
+        """Of several years, from one pass."""
+        legend, start, runs = landscape.legend_of(ds), landscape.years_of(ds)[0], members(ds)
+        count, names = ds.sizes["scenario"], list(map(str, ds["scenario"].to_numpy()))
         layers = [landscape.map_of(run, start) for run in runs[:: len(runs) // count]]
-        small, grid = Overview.read(layers + [landscape.map_of(run, year) for run in runs], Grid.of(ds), pixels)
-        first, last = (np.reshape(own, (count, -1, *grid.shape)) for own in (small[:count], small[count:]))
-        new = np.isin(last, legend.urban) & ~np.isin(first, [*legend.urban, legend.nodata])
-        return cls(list(map(str, ds["scenario"].to_numpy())), start, year, first[:, 0], last, new, grid)
+        layers += [landscape.map_of(run, year) for year in years for run in runs]
+        small, grid = Overview.read(layers, Grid.of(ds), pixels)
+        first = np.array(small[:count])
+        could = ~np.isin(first, [*legend.urban, legend.nodata])[:, np.newaxis]
+        for i, year in enumerate(years):
+            last = np.reshape(small[count + i * len(runs) :][: len(runs)], (count, -1, *grid.shape))
+            yield cls(names, start, year, first, last, np.isin(last, legend.urban, kind="sort") & could, grid)
 
 
 def scenarios(ds: xr.Dataset, year: int | None = None, *, pixels: int = PIXELS, ax: Any = None) -> list[Axes]:
     """Each scenario's new urban land by `year`, by default the last; with runs, by the share that build on it."""
-    ends = Ends.read(ds, year, pixels, 1)
+    return _draw_panels(scenario_pictures(ds, Ends.read(ds, year, pixels, 1)), ax)
+
+
+def scenario_pictures(ds: xr.Dataset, ends: Ends) -> list[Picture]:
     key = {f"new in {name} of runs": shade for name, shade in SHARES.items()}
     key = key if ends.new.shape[1] > 1 else {"new urban land": VERMILION}
     themes = {
-        i: (f"{name}, {ends.start}-{ends.year}", np.ceil(ends.new[i].mean(0) * len(key)))
+        i: (f"{name}, {ends.start}-{ends.year}", -(ends.new[i].sum(0, np.int32) * -len(key) // ends.new.shape[1]))
         for i, name in enumerate(ends.names)
     }
-    return _draw_panels(ds, ends, themes, key, ax)
+    return _pictures(ds, ends, themes, key)
 
 
 def differences(
@@ -75,7 +87,10 @@ def differences(
     With runs, it shows where the shares of them that build on a cell differ.
     """
     name = str(reference_of(ds, reference))
-    ends = Ends.read(ds, year, pixels, 2)
+    return _draw_panels(difference_pictures(ds, Ends.read(ds, year, pixels, 2), name), ax)
+
+
+def difference_pictures(ds: xr.Dataset, ends: Ends, name: str) -> list[Picture]:
     base, shares, runs = ends.names.index(name), ends.new.mean(1), ends.new.shape[1]
     more, slight = shares - shares[base], SLIGHT + 1e-9
     if runs == 1:
@@ -92,7 +107,7 @@ def differences(
         kinds["another class differs"] = GREEN, others
     flags = np.select([cells for _, cells in kinds.values()], range(1, len(kinds) + 1))
     themes = {i: (f"{own} against {name}, {ends.year}", flags[i]) for i, own in enumerate(ends.names) if i != base}
-    return _draw_panels(ds, ends, themes, {label: shade for label, (shade, _) in kinds.items()}, ax)
+    return _pictures(ds, ends, themes, {label: shade for label, (shade, _) in kinds.items()})
 
 
 def reliability(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -121,15 +136,23 @@ def reliability(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return axes
 
 
-def _draw_panels(
-    ds: xr.Dataset, ends: Ends, themes: Mapping[int, tuple[str, np.ndarray]], key: Mapping[str, str], ax: Any
-) -> list[Axes]:
+def _pictures(
+    ds: xr.Dataset, ends: Ends, themes: Mapping[int, tuple[str, np.ndarray]], key: Mapping[str, str]
+) -> list[Picture]:
     """A map for each scenario's title and flags, which count from 1 through `key`."""
-    legend, axes = landscape.legend_of(ds), panels(ax, len(themes), PANEL_INCHES, across=3)
-    for own, (i, (title, flags)) in zip(axes, themes.items(), strict=True):
-        image = painted(flags, dict(enumerate(key.values(), 1)), painted(ends.first[i], backdrop(legend)))
-        draw_map(own, image, ends.grid, title)
-    add_legend(axes[-1], swatches({**key, **backdrop_key(legend, ends.start)}))
+    legend, shades = landscape.legend_of(ds), dict(enumerate(key.values(), 1))
+    key = {**key, **backdrop_key(legend, ends.start)}
+    return [
+        Picture(painted(flags, shades, painted(ends.first[i], backdrop(legend))), ends.grid, title, key)
+        for i, (title, flags) in themes.items()
+    ]
+
+
+def _draw_panels(pictures: Sequence[Picture], ax: Any) -> list[Axes]:
+    axes = panels(ax, len(pictures), PANEL_INCHES, across=3)
+    for own, picture in zip(axes, pictures, strict=True):
+        draw_map(own, picture.image, picture.grid, picture.title)
+    add_legend(axes[-1], swatches(pictures[-1].key))
     if ax is None:  # the legend gets room of its own, however long the names are
         last: Any = axes[-1]
         inches = last.get_legend().get_window_extent().width / last.figure.dpi

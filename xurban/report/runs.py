@@ -1,0 +1,48 @@
+"""Taking in a run: checked, and computed once for all the figures that read it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numcodecs import Zstd
+
+from ..errors import InputError
+from ..evaluate import require_comparable
+from ..io import landscape
+
+CODEC = Zstd(level=1)
+
+
+def require_run(ds: xr.Dataset, sim: Any, argument: str) -> None:
+    if not isinstance(sim, xr.Dataset):
+        raise InputError(f"{argument} must be what simulate returned, not {type(sim).__name__}.")
+    require_comparable(ds, sim, argument)
+    if len(years := landscape.years_of(sim)) < 2:
+        raise InputError(f"{argument} has only the map of {years[0]}. Pass the run with its first map too.")
+
+
+def computed_once(sim: xr.Dataset, years: Sequence[int]) -> xr.Dataset:
+    """The run's maps of `years`. Those yet to be simulated are kept compressed; a store's are read at each use."""
+    sim = sim.sel(year=list(years))
+    maps = sim["landuse"].data
+    if not isinstance(maps, da.Array) or not any(str(name).startswith("simulate-") for name in maps.dask.layers):
+        return sim
+    single = tuple((1,) * count for count in maps.numblocks)
+    packed = maps.map_blocks(_pack, chunks=single, meta=np.empty((0,) * maps.ndim, object)).persist()
+    unpacked = packed.map_blocks(_unpack, maps.dtype, chunks=maps.chunks, meta=maps._meta)
+    return sim.assign(landuse=sim["landuse"].copy(deep=False, data=unpacked))
+
+
+def _pack(block: np.ndarray) -> np.ndarray:
+    packed = np.empty(1, object)
+    packed[0] = block.shape, CODEC.encode(np.ascontiguousarray(block))
+    return packed.reshape((1,) * block.ndim)
+
+
+def _unpack(packed: np.ndarray, dtype: Any) -> np.ndarray:
+    shape, data = packed.item()
+    return CODEC.decode(data, np.empty(shape, dtype))

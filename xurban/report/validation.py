@@ -1,0 +1,83 @@
+"""Runs over the past against what happened: scores, errors and the pattern of growth."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..comparison import compare
+from ..errors import InputError
+from ..evaluate import assess, start_of
+from ..io import landscape
+from ..plot.changes import TYPES, errors_picture, expansion_picture
+from .images import PIXELS, Map
+from .runs import computed_once, require_run
+
+MOST_RUNS = 12
+
+
+class Run(NamedTuple):
+    sim: xr.Dataset
+    start: int
+    year: int
+
+
+def named_runs(ds: xr.Dataset, given: Any) -> dict[str, Run]:
+    """Each with its period, which ends at the last map that it and the landscape both have."""
+    named = given if isinstance(given, Mapping) and not isinstance(given, xr.Dataset) else {None: given}
+    if not 0 < len(named) <= MOST_RUNS:
+        raise InputError(f"validation must hold from 1 to {MOST_RUNS} runs, not {len(named)}.")
+    runs, observed = {}, landscape.years_of(ds)
+    for name, sim in named.items():
+        label = "validation" if name is None else f"validation[{name!r}]"
+        require_run(ds, sim, label)
+        if "scenario" in sim.dims:
+            raise InputError(f"{label} holds several scenarios. Select one, as in .isel(scenario=0).")
+        start, years = start_of(sim), landscape.years_of(sim)
+        if start not in years:
+            raise InputError(f"{label} lacks the map of its start, {start}. Pass the run with its first map too.")
+        if (year := max(set(years) & set(observed), default=start)) <= start:
+            raise InputError(
+                f"{label} runs from {start} to {years[-1]}, and the landscape has no later map to score it against: "
+                f"its years are {observed}. Simulate from an earlier start, or pass the run as scenarios=."
+            )
+        runs[str(sim.attrs.get("model", "Run") if name is None else name)] = Run(sim, start, year)
+    return runs
+
+
+def validation_section(ds: xr.Dataset, runs: Mapping[str, Run]) -> dict[str, Any]:
+    sims = {
+        name: computed_once(sim.isel(run=0, missing_dims="ignore"), [start, year])
+        for name, (sim, start, year) in runs.items()
+    }
+    periods = dict.fromkeys(run[1:] for run in runs.values())
+    assessed = [_assessed(ds, name, run, sims[name]) for name, run in runs.items()]
+    foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'
+    return {
+        "runs": assessed,
+        "best": assessed[foms[:, 0].argmax()],
+        "highest": foms.max(),
+        "compared": compare(ds, sims) if len(runs) > 1 and len(periods) == 1 else None,
+        "observed": {period: Map.of(expansion_picture(ds, *period, 1, PIXELS)) for period in periods},
+        "types": dict(TYPES.values()),
+    }
+
+
+def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset) -> dict[str, Any]:
+    found = assess(ds, sim)
+    return {
+        "name": name,
+        "start": run.start,
+        "year": run.year,
+        "of": run.sim.sizes.get("run", 1),
+        "urban": sim.attrs.get("change", "urban") == "urban",
+        "scores": found.scores,
+        "caveats": found.caveats,
+        "coarser": found.by_resolution["fom"],
+        "pattern": found.pattern,
+        "errors": Map.of(errors_picture(ds, sim, run.year, None, None, PIXELS)),
+        "expansion": Map.of(expansion_picture(sim, run.start, run.year, 1, PIXELS)),
+    }
