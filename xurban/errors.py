@@ -29,12 +29,15 @@ def whole(name: str, value: object, low: float = -math.inf, high: float = math.i
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}.")
     number(name, value, low, high)
+    if abs(int(value)) >= 2**63:  # NumPy would overflow
+        raise InputError(f"{name} is too large: {value}.")
     return int(value)
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a float, if it is a finite number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    beyond_floats = isinstance(value, int) and value.bit_length() > 1023
+    if isinstance(value, bool) or not isinstance(value, Real) or beyond_floats or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     if not low <= float(value) <= high:
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -187,7 +187,7 @@ def _find(argument: str, wanted: Classes, classes: Mapping[int, str]) -> tuple[i
     by_key: dict[object, int] = {key: code for code, name in classes.items() for key in (code, name)}
     keys = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     for key in keys:
-        if key not in by_key:
+        if not isinstance(key, Hashable) or key not in by_key:
             known = ", ".join(f"{name!r} ({code})" for code, name in classes.items())
             raise InputError(f"{argument} names the unknown class {key!r}. The classes are: {known}.")
     return tuple(dict.fromkeys(by_key[key] for key in keys))

@@ -104,7 +104,7 @@ def open_landscape(
         found = {mapping.get(code, code) for code in codes_in(list(maps.values()), frame, nodata, inside)}
         classes = {code: str(code) for code in found if isinstance(code, int)}
     legend = Legend.create(classes, urban, frozen, nodata)
-    recoded = {old: None if new is None else legend.find("reclassify", new)[0] for old, new in mapping.items()}
+    recoded = {old: None if new is None else legend.find("reclassify", [new])[0] for old, new in mapping.items()}
 
     layers, methods = zip(
         *(frame.classes(tiles, legend, nodata, recoded, inside) for tiles in maps.values()), strict=True

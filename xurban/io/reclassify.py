@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError, whole
 from . import tables
@@ -20,7 +23,9 @@ COLUMNS = {
 
 def read_reclassify(given: Any) -> dict[int, int | str | None]:
     if given is None or isinstance(given, Mapping):
-        return {whole("Each code in reclassify", old): new for old, new in (given or {}).items()}
+        return {whole("Each code in reclassify", old): _target(new) for old, new in (given or {}).items()}
+    if not isinstance(given, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"reclassify must be a mapping, as in {{3: 1, 4: 'water'}}, or a table; not {given!r}.")
     table = tables.read_table("reclassify", given, COLUMNS)
     named = table["to"].str.contains(r"[^\W\d]")
     olds, news = (
@@ -38,6 +43,12 @@ def read_reclassify(given: Any) -> dict[int, int | str | None]:
         if mapping.setdefault(int(old), target) != target:
             raise InputError(f"reclassify, line {line}: the code {int(old)} already goes to {mapping[int(old)]!r}.")
     return mapping
+
+
+def _target(new: Any) -> Any:
+    if not isinstance(new, Real | str | None):
+        raise InputError(f"reclassify gives each code one code, one class or None, not {new!r}.")
+    return new
 
 
 def recoding_for(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from ..kernels.scoring import at_cells
 from . import perceptron
 from .neighbourhood import UNIT, Neighbourhood, check_neighbourhood
 from .protocol import Area, Arrays, Learned, Samples, Traits, check_shared_options, use_python_numbers
+from .soundness import require_shapes
+
+if TYPE_CHECKING:
+    from .fitted import FittedModel
 
 CELLS_AT_ONCE = 2**15
 
@@ -77,6 +81,10 @@ class ANN:
         if classes.change == "urban":
             weights = np.ones_like(weights)
         return perceptron.train(inputs, labels, weights, self.hidden, self.iterations, seed)
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        inputs = len(fitted.features) + 2 * len(fitted.history.classes or ())
+        require_shapes(fitted.arrays, perceptron.shapes(inputs, self.hidden, len(fitted.targets)))
 
     def static_layers(self, learned: Learned) -> int:
         return max(learned.features, 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -18,7 +18,11 @@ from .classes import Classes
 from .logistic import UNSEEN
 from .neighbourhood import Neighbourhood, counts_of
 from .protocol import Area, Arrays, Gain, Learned, Samples, Traits, check_shared_options, use_python_numbers
-from .trees import Forest
+from .soundness import require, require_shapes
+from .trees import Forest, check_forests
+
+if TYPE_CHECKING:
+    from .fitted import FittedModel
 
 # Each of the forests holds out another fifth of the grid's squares, to see when more trees stop helping.
 FORESTS, FOLDS = 2, 5
@@ -132,6 +136,17 @@ class Auto:
         assert forest is not None
         return forest
 
+    def check_learned(self, fitted: FittedModel) -> None:
+        arrays, features = fitted.arrays, len(fitted.features)
+        names: list[str | None] = [None] if fitted.change == "urban" else [*fitted.targets]
+        require_shapes(arrays, {"rates": (len(names),), "shifts": (len(names),), "momentum": (1,)})
+        require((arrays["rates"] > 1e-24).all(), "its rates of growth are not above zero")
+        check_forests(arrays, features)
+        for i, name in enumerate(names):
+            require({*_recent_layers(name), _share_layer(name)} <= set(fitted.context), "it lacks layers of past maps")
+            if f"forest{i}.nodes" in arrays:
+                require_shapes(arrays, perceptron.shapes(features, NETWORK["hidden"], 1, f"network{i}."))
+
     def static_layers(self, learned: Learned) -> int:
         """Each target's logit, and then its share of the feedback window at the start."""
         return 2 * len(learned.classes.targets)
@@ -143,13 +158,12 @@ class Auto:
         layers = np.zeros((2, len(names), area.state.size), np.float32)
         for i, name in enumerate(names):
             logit = _logit(arrays, i, features) if f"forest{i}.nodes" in arrays else UNSEEN
-            windows = context.MOMENTUM_WINDOWS if name is None else context.CLASS_MOMENTUM_WINDOWS
-            recent = [given[context.layer_name(context.gain_theme(name), side)].take(wanted) for side in windows]
+            recent = [given[layer].take(wanted) for layer in _recent_layers(name)]
             rate = (
                 np.mean(recent, axis=0, dtype=np.float32) * (recent[0] != context.UNKNOWN) / (FULL * arrays["rates"][i])
             )
             layers[0, i, wanted] = np.maximum(logit + arrays["momentum"] * np.log1p(rate), SMALLEST_LOGIT)
-            layers[1, i] = given[context.layer_name(context.share_theme(name), self.window)].ravel() / np.float32(FULL)
+            layers[1, i] = given[_share_layer(name)].ravel() / np.float32(FULL)
         return layers.reshape(-1, *area.state.shape)
 
     def score(
@@ -175,6 +189,15 @@ def _logit(arrays: Arrays, target: int, features: np.ndarray) -> np.ndarray:
     chance = perceptron.outputs(layers, np.sqrt(features))[0].clip(1e-9, 1 - 1e-6)
     both = Forest.stored(arrays, f"forest{target}").raw(features) + np.log(chance / (1 - chance))
     return both / 2 + arrays["shifts"][target]
+
+
+def _recent_layers(name: str | None) -> list[str]:
+    windows = context.MOMENTUM_WINDOWS if name is None else context.CLASS_MOMENTUM_WINDOWS
+    return [context.layer_name(context.gain_theme(name), side) for side in windows]
+
+
+def _share_layer(name: str | None) -> str:
+    return context.layer_name(context.share_theme(name), context.FEEDBACK_WINDOW)
 
 
 def _target_names(classes: Classes) -> list[str | None]:

@@ -109,8 +109,8 @@ class WSUM(MUL):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        number("suitability_weight", self.suitability_weight, 0)
-        number("neighbourhood_weight", self.neighbourhood_weight, 0)
+        number("suitability_weight", self.suitability_weight, 0, 1e9)
+        number("neighbourhood_weight", self.neighbourhood_weight, 0, 1e9)
 
     def _fused(self, suitability: np.ndarray, neighbourhood: np.ndarray) -> np.ndarray:
         return self.suitability_weight * suitability + self.neighbourhood_weight * neighbourhood

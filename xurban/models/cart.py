@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 from ..errors import InputError, number, whole
 from .logistic import Logistic
 from .protocol import Arrays, Gain, Samples, Traits
+from .soundness import require_shapes
 from .trees import Forest
 
 if TYPE_CHECKING:
@@ -95,6 +96,11 @@ class CART(Logistic):
             ccp_alpha=self.pruning, min_weight_fraction_leaf=self.pruning, random_state=seed, **options
         )
         return tree.fit(gain.features, gain.converted, repeats)
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        super().check_learned(fitted)
+        require_shapes(fitted.arrays, {"importances": (len(fitted.features),)}, "float64")
+        Forest.stored(fitted.arrays, "rules").check(len(fitted.features))
 
     def tables(self, fitted: FittedModel) -> dict[str, Any]:
         importances = pd.Series(fitted.arrays["importances"], fitted.features, name="importance")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +12,11 @@ from threadpoolctl import threadpool_limits
 from ..errors import InputError
 from .classic import Classic
 from .protocol import Area, Gain, Learned, Samples
-from .trees import Forest
+from .soundness import require
+from .trees import Forest, check_forests
+
+if TYPE_CHECKING:
+    from .fitted import FittedModel
 
 BATCH = 4096  # one shape, so that a cell's bits do not depend on the others
 
@@ -37,6 +41,10 @@ class PerClass(Classic):
                 forest = Forest.of(estimator)
                 learned |= forest.arrays(f"forest{number}") if forest else {f"estimator{number}": estimator}
         return learned
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        require(all(name.startswith("forest") for name in fitted.arrays), "it holds arrays that are not trees")
+        check_forests(fitted.arrays, len(fitted.features))
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         wanted = np.flatnonzero(learned.classes.may_change[area.state])

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..blocks import ALIGNMENT
-from ..errors import InputError, number, odd_window, one_of, whole
+from ..errors import InputError, number, odd_window, one_of, switch, whole
 from ..io.legend import CONVERTIBLE
 from .protocol import Area, Arrays, Learned, Samples, check_shared_options, use_python_numbers
+from .soundness import require, require_shapes
 
 if TYPE_CHECKING:
+    from .fitted import FittedModel
     from .nets.layers import Network
 
 # The network's input for each role. Beyond the study area lies open land, as in the paper.
@@ -78,6 +80,8 @@ class Convolutional(ABC):
         whole("batch_size", self.batch_size, 2)
         number("learning_rate", self.learning_rate, 1e-9, 1)
         number("dropout", self.dropout, 0, 0.9)
+        switch("one_cycle", self.one_cycle)
+        switch("augment", self.augment)
         check_shared_options(self)
 
     @classmethod
@@ -99,6 +103,15 @@ class Convolutional(ABC):
             )
         inputs = samples.features, LEVELS[samples.roles][:, np.newaxis], samples.places
         return train(partial(self.network, features), inputs, samples.converted, self, seed, device)
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        from .nets.training import seeded
+
+        arrays, features = fitted.arrays, len(fitted.features)
+        # So that the network which is built to compare with is no larger than the file.
+        require(0 < features < sum(array.size for array in arrays.values()), "its network is not for its drivers")
+        for name, value in seeded(partial(self.network, features), 0).state_dict().items():
+            require_shapes(arrays, {name: tuple(value.shape)}, value.numpy().dtype.name)
 
     # The heads are linear, so each of two separate paths comes down to one number a cell, without the bias.
 

@@ -22,9 +22,10 @@ from .display import as_html
 from .protocol import Arrays, Model, plain, traits_of
 from .registry import BUILT_IN, name_of
 from .scaling import Scale
-from .trees import check_forests
+from .soundness import check_loaded
 
 FORMAT_VERSION = 1
+UNREADABLE = (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,13 +185,12 @@ def load_model(path: str | os.PathLike, model_class: type[Model] | None = None) 
             Pattern(**stored["pattern"]) if "pattern" in stored else None,
             stored.get("calibrated_through"),
         )
-        if stored["model"] in BUILT_IN:
-            check_forests(arrays, len(fitted.features))
+        check_loaded(fitted)
         return fitted
     except InputError:
         raise
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is missing, damaged or not a saved xurban model ({error!r}).") from error
+    except UNREADABLE as error:
+        raise InputError(f"{path} is missing, damaged or not a saved xurban model ({error!r:.300}).") from error
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
@@ -204,5 +204,6 @@ def _digest(text: str, arrays: Arrays) -> str:
         if hasattr(array, "get_params"):
             digest.update(f"{name} {joblib.hash(array)}".encode())
         else:
-            digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+            digest.update(f"{name} {array.dtype} {array.shape}".encode())
+            digest.update(np.ravel(array).data)
     return digest.hexdigest()

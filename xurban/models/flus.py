@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from ..errors import InputError, switch
 from . import perceptron
 from .classic import Classic
 from .protocol import Area, Arrays, Learned, Samples, Traits
+from .soundness import require_shapes
+
+if TYPE_CHECKING:
+    from .fitted import FittedModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +63,9 @@ class FLUS(Classic):
         kinds = samples.after if samples.classes.change == "all" else samples.converted.astype(int)
         weights = samples.weights / np.bincount(kinds, samples.weights)[kinds]
         return perceptron.train(samples.features[:, :, 0, 0], labels, weights, self.hidden, self.iterations, seed)
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        require_shapes(fitted.arrays, perceptron.shapes(len(fitted.features), self.hidden, len(fitted.targets)))
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         features = area.features.stack().reshape(learned.features, -1)

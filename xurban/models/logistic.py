@@ -13,6 +13,7 @@ from ..errors import number
 from ..kernels.scoring import at_cells, times_sigmoid
 from .classic import Classic
 from .protocol import Area, Arrays, Gain, Learned, Samples, Traits
+from .soundness import require_shapes
 
 if TYPE_CHECKING:
     from .fitted import FittedModel
@@ -75,6 +76,11 @@ class Logistic(Classic):
         # The sample is half conversions; this makes the output a probability for all cells.
         fitted[0] += np.log(gain.prevalence / (1 - gain.prevalence))
         return fitted
+
+    def check_learned(self, fitted: FittedModel) -> None:
+        targets, features = len(fitted.targets), len(fitted.features)
+        shape = (features,) if fitted.change == "urban" else (targets, features)
+        require_shapes(fitted.arrays, {"coefficients": shape, "intercept": (targets,)})
 
     def static(self, learned: Learned, area: Area) -> np.ndarray:
         fits = zip(np.atleast_2d(learned.arrays["coefficients"]), learned.arrays["intercept"], strict=True)

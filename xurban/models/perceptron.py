@@ -43,6 +43,11 @@ def train(
     return {name: np.ascontiguousarray(layer.T, np.float32) for name, layer in layers.items()}
 
 
+def shapes(inputs: int, hidden: int, outputs: int, prefix: str = "") -> dict[str, tuple[int, ...]]:
+    """Of the arrays that `train` gives."""
+    return {f"{prefix}hidden": (hidden, 1 + inputs), f"{prefix}output": (outputs, 1 + hidden)}
+
+
 def outputs(arrays: Arrays, inputs: np.ndarray) -> np.ndarray:
     """(output, cell), of float32 inputs (input, cell)."""
     hidden, output = arrays["hidden"], arrays["output"]

@@ -81,7 +81,7 @@ class Features:
         for scale, driver in zip(self.scales, self.drivers, strict=True):
             values = np.ravel(driver if self.land is None else np.where(self.land, driver, np.float32(np.nan)))
             if scale.categories is None:
-                yield partial(add_scaled, values, scale.low, scale.high, scale.mean)
+                yield partial(add_scaled, values, float(scale.low), float(scale.high), float(scale.mean))
             for code in scale.categories or ():
                 yield partial(add_scaled, (values == code).view(np.uint8), 0.0, 1.0, 0.0)
 

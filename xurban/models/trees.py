@@ -105,7 +105,7 @@ class Forest(NamedTuple):
             inside = (feature >= 0) & (feature < features)
             # Every node is a root, or has one parent.
             listed = np.concatenate([self.roots, left[left != own], left[left != own] + 1])
-            if descends.all() and inside.all() and np.array_equal(np.sort(listed), own):
+            if count and self.link[1] >= 1 and (descends & inside).all() and np.array_equal(np.sort(listed), own):
                 return
         raise InputError("The model's trees are damaged: they point outside their arrays.")
 
@@ -121,9 +121,8 @@ class Forest(NamedTuple):
 
 
 def check_forests(arrays: Arrays, features: int) -> None:
-    for key in arrays:
-        if key.endswith(".nodes"):
-            Forest.stored(arrays, key.removesuffix(".nodes")).check(features)
+    for name in {key.rpartition(".")[0] for key in arrays if key.rpartition(".")[2] in Forest._fields}:
+        Forest.stored(arrays, name).check(features)
 
 
 def _tree(tree: Any, column: int, factor: float = 1) -> Tree:
