@@ -25,6 +25,7 @@ SIGHTS = np.array(
         [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
     ]
 )
+TO_XYZ = np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]])  # relative to white
 WHITE = (255, 255, 255)
 DARKEST = 28  # in CIELAB lightness: below it, small patches all look black
 
@@ -51,10 +52,9 @@ def _most_distinct(taken: list[Colour], count: int) -> list[Colour]:
     """Each in turn is the farthest from all before it, for whichever sight finds it nearest."""
     if not count:
         return []
-    from skimage.color import rgb2lab
-
     pool: list[Any] = [*taken, *product(range(20, 240, 24), repeat=3)]
-    seen = rgb2lab(np.clip((np.array(pool) / 255) ** 2.2 @ SIGHTS.mT, 0, 1) ** (1 / 2.2))
+    x, y, z = np.cbrt(np.clip((np.array(pool) / 255) ** 2.2 @ SIGHTS.mT, 0, 1) @ TO_XYZ.T).transpose(2, 0, 1)
+    seen = np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)  # CIELAB
     nearest, picks = np.where(seen[0, :, 0] < DARKEST, 0, np.inf), []
     for turn in range(len(taken) + count):
         picks.append(turn if turn < len(taken) else int(nearest.argmax()))

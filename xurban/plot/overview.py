@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dask
@@ -83,6 +84,7 @@ def aspect_of(grid: Grid) -> float:
     return 1 / math.cos(math.radians((south + north) / 2)) if squeezed else 1
 
 
+@lru_cache(maxsize=8)
 def scale_of(grid: Grid) -> tuple[float, str] | None:
     """A scale bar's length along x, and its label; None without a CRS, or outside it."""
     if grid.crs is None or not 0 < (unit := _metres_a_unit(grid)) < math.inf:

@@ -6,29 +6,36 @@ from typing import Any
 
 import xarray as xr
 
-from ..explain import explain
+from ..drivers.context import families
+from ..explain import NEIGHBOURS, explain
+from ..io import landscape
 from ..models.fitted import FittedModel
 from ..plot.explanations import response
 from .images import new_axes, svg
 
-MOST_CURVES = 6
-CURVE_INCHES = (3.2, 2.1)
+MOST_CURVES, REPEATS = 6, 3
+CURVE_INCHES = (3.8, 2.3)
 
 
 def drivers_section(ds: xr.Dataset, model: FittedModel) -> dict[str, Any]:
-    explained = explain(ds, model)
-    importance = explained.importance()
+    # Layers of recent change are empty on the first map, so a model that has them is asked later on.
+    between = [year for year in landscape.years_of(ds) if model.history.start < year < model.history.end]
+    start = between[(len(between) - 1) // 2] if model.context and between else None
+    explained = explain(ds, model, start=start, end=model.history.end)
+    importance = explained.importance(REPEATS)
     names, curves = [name for name in importance.index if name in model.drivers][:MOST_CURVES], {}
     if names:
         # A figure each, so that they wrap on a narrow screen.
         drawn = response(explained.response(names), ax=[new_axes(*CURVE_INCHES) for _ in names])
         for name, axes in zip(names, drawn, strict=True):
-            axes.set_xlabel(ds[name].attrs.get("units", ""))
+            axes.xaxis.label.set_text(ds[name].attrs.get("units", ""))
             curves[name] = svg(axes)
+    plain = {NEIGHBOURS: "the adjoining land use"} | {name: f"{name} nearby" for name in families(model.context)}
     return {
         "model": model,
         "to": explained.to,
         "auc": importance["auc"].max(),
-        "importance": importance["importance"].to_dict(),
+        "importance": importance["importance"].rename(plain).to_dict(),
+        "period": (explained.start, explained.end),
         "curves": curves,
     }

@@ -6,7 +6,7 @@ import base64
 import io
 import re
 import warnings
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from ..plot.overview import Picture, aspect_of, scale_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PIXELS = 1000
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -55,7 +54,9 @@ def new_axes(width: float, height: float) -> Axes:
     """Outside pyplot, which would show it in a notebook."""
     from matplotlib.figure import Figure
 
-    return Figure((width, height)).subplots()
+    left, bottom, margin = 0.85, 0.5, 0.12  # inches, fixed so that charts line up
+    box = left / width, bottom / height, 1 - (left + margin) / width, 1 - (bottom + margin) / height
+    return Figure((width, height)).add_axes(box)
 
 
 def svg(axes: Axes) -> str:
@@ -65,7 +66,8 @@ def svg(axes: Axes) -> str:
     written = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "xurban"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        axes.figure.savefig(written, format="svg", bbox_inches="tight", metadata={"Date": None})  # type: ignore[union-attr]
+        figure: Any = axes.figure
+        figure.savefig(written, format="svg", bbox_inches=axes.get_legend() and "tight", metadata={"Date": None})
     return _uri("image/svg+xml", NOT_XML.sub("", written.getvalue()).encode())
 
 

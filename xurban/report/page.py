@@ -71,10 +71,10 @@ def write_report(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters |= {"figure": _figure, "amount": _amount, "percent": _percent}
+    templates.filters["area"] = lambda value, sign="": _figure(value, f"{sign},.{data['decimals']}f")
     script = templates.get_template("controls.js").render()
     page = templates.get_template("page.html").render(
         sections,
@@ -95,9 +95,9 @@ def _figure(value: float, form: str = ".3f") -> str:
     return (text if text.strip("+-0.") else text.lstrip("+-")).replace("-", "\N{MINUS SIGN}")
 
 
-def _amount(value: float, sign: str = "") -> str:
+def _amount(value: float) -> str:
     """Three digits, or all of those before the point."""
-    return _figure(value, f"{sign},.0f" if abs(value) >= 100 else f"{sign}.3g")
+    return _figure(value, ",.0f" if abs(value) >= 100 else ".3g")
 
 
 def _percent(share: float, digits: int = 0) -> str:

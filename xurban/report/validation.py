@@ -12,11 +12,13 @@ from ..comparison import compare
 from ..errors import InputError
 from ..evaluate import assess, start_of
 from ..io import landscape
-from ..plot.changes import TYPES, errors_picture, expansion_picture
-from .images import PIXELS, Map
+from ..plot.changes import TYPES, errors_picture, expansion_picture, in_sample
+from ..plot.overview import PIXELS
+from .images import Map
 from .runs import computed_once, require_run
 
 MOST_RUNS = 12
+ERROR_PIXELS = 2000  # readers zoom in on these most
 
 
 class Run(NamedTuple):
@@ -74,10 +76,11 @@ def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset) -> dict[str,
         "year": run.year,
         "of": run.sim.sizes.get("run", 1),
         "urban": sim.attrs.get("change", "urban") == "urban",
+        "in_sample": bool(in_sample(sim.attrs, run.start)),
         "scores": found.scores,
         "caveats": found.caveats,
         "coarser": found.by_resolution["fom"],
         "pattern": found.pattern,
-        "errors": Map.of(errors_picture(ds, sim, run.year, None, None, PIXELS)),
+        "errors": Map.of(errors_picture(ds, sim, run.year, None, None, ERROR_PIXELS)),
         "expansion": Map.of(expansion_picture(sim, run.start, run.year, 1, PIXELS)),
     }
