@@ -1,6 +1,7 @@
 """Simulate urban growth and land-use change with cellular automata, on xarray and Dask."""
 
 from . import metrics, models, rules, tutorial
+from .access.times import travel_times
 from .accessor import UrbanAccessor
 from .blocks.allocator import reuse_freed_memory
 from .demand.population import Population
@@ -9,6 +10,7 @@ from .errors import DemandError, InputError
 from .io.open import open_landscape
 from .io.store import open_zarr
 from .models.fitted import load_model
+from .parcels.open import open_parcels
 from .scenario import Scenario
 
 __version__ = "0.2.0"
@@ -23,8 +25,10 @@ __all__ = [
     "metrics",
     "models",
     "open_landscape",
+    "open_parcels",
     "open_zarr",
     "rules",
+    "travel_times",
     "tutorial",
 ]
 

@@ -21,9 +21,12 @@ from .metrics import growth_pattern
 from .models import registry
 from .models.fitted import FittedModel
 from .models.protocol import Model, plain, traits_of
+from .models.vca import VCA
 from .scenario import Scenario
 from .terms import Stage, Terms
 from .trials import try_out
+from .vca import fit as vca
+from .vca import trials as vca_trials
 
 PATTERN_SETTINGS = [field.name for field in dataclasses.fields(Pattern)]
 SHOWN = ["fom", "pattern_error", "mei", "patches", "outlying_area_share", "infill_area_share", "predicted_change"]
@@ -90,7 +93,7 @@ def calibrate(
     """
     if isinstance(model, FittedModel):
         raise InputError("calibrate fits each trial anew. Pass model.model, with any drivers=, change= and end=.")
-    base = registry.create(model, {})
+    base = registry.create(vca.default_model(ds) if landscape.has_parcels(ds) and model == "auto" else model, {})
     lesson, noise = lesson_for(ds, base, start, end, change, drivers, seed, device), switch("noise", noise)
     score = objective if callable(objective) else OBJECTIVES[one_of("objective", objective, OBJECTIVES)]
     settings = _drawn(base, space, trials, lesson.seed)
@@ -101,6 +104,11 @@ def calibrate(
     early, origin = replace(lesson, end=split or lesson.end), split or lesson.start
 
     variants = [_with(base, own) for own in settings]
+    if isinstance(base, VCA):
+        if objective in ("pattern", "both") or set(space) - set(vars(base)):
+            raise InputError("Parcels have no pattern of patches to calibrate.")
+        table = _ranked(settings, vca_trials.try_out(lesson, variants, split, steps, noise), score, vca_trials.SHOWN)
+        return Calibration(replace(vca.learn(lesson, variants[table.index[0]]), calibrated_through=lesson.end), table)
     dynamic = traits_of(base).dynamic
     keys = [repr({key: value for key, value in vars(variant).items() if key not in dynamic}) for variant in variants]
     distinct = dict(zip(keys, variants, strict=True))
@@ -119,17 +127,22 @@ def calibrate(
 
     found = try_out(stage, members, device)
     found["pattern_error"] = _pattern_error(found, observed)
-    table = pd.concat([pd.DataFrame(settings), found], axis=1)
-    table.insert(len(settings[0]), "objective", table.apply(score, axis=1).astype(float))
-    if table["objective"].isna().all():
-        raise InputError(f"No trial has a score: did any land change from {origin} to {lesson.end}?")
-    table = table.sort_values("objective", ascending=False, kind="stable")[[*settings[0], "objective", *SHOWN]]
+    table = _ranked(settings, found, score, SHOWN)
     best = int(table.index[0])
     winner = finished(lesson, lesson.learn(variants[best]) if split else members[best].model)
     return Calibration(
         replace(winner, pattern=patterns[best] or winner.pattern, calibrated_through=lesson.end),
-        table.rename_axis("trial"),
+        table,
     )
+
+
+def _ranked(settings: list[dict[str, Any]], found: pd.DataFrame, score: Callable, shown: list[str]) -> pd.DataFrame:
+    table = pd.concat([pd.DataFrame(settings), found], axis=1)
+    table.insert(len(settings[0]), "objective", table.apply(score, axis=1).astype(float))
+    if table["objective"].isna().all():
+        raise InputError("No trial has a score: did any land change in the period that is scored?")
+    table = table.sort_values("objective", ascending=False, kind="stable")
+    return table[[*settings[0], "objective", *shown]].rename_axis("trial")
 
 
 def _pattern(observed: Pattern, settings: dict[str, Any]) -> Pattern:
@@ -180,6 +193,6 @@ def _drawn(base: Any, space: Any, trials: int | None, seed: int) -> list[dict[st
     return [{name: own[name] for name in space} for own in settings]
 
 
-def _with(base: Any, settings: dict[str, Any]) -> Model:
+def _with(base: Any, settings: dict[str, Any]) -> Any:
     options = {name: value for name, value in settings.items() if name in vars(base)}
     return registry.create(type(base)(**vars(base) | options), {})

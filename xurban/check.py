@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from typing import Any
 
@@ -9,10 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .blocks import Block, Graph, Node, compute
+from .blocks import Block, Blocks, Graph, Node, compute
 from .flicker import flickers
 from .io import dates, landscape
-from .io.layers import Frame
+from .parcels.open import FOUND
 
 SAMPLE_CELLS = 100_000
 COLLINEAR = 0.9  # the absolute correlation from which two drivers say much the same
@@ -42,10 +43,15 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
     """
     nodata, years = landscape.legend_of(ds).nodata, landscape.years_of(ds)
     start = landscape.map_year(ds, "start", start, 0)
-    frame = Frame.of(ds)
-    graph = Graph(frame.blocks)
-    stride = math.ceil(math.sqrt(math.prod(frame.grid.shape) / SAMPLE_CELLS))
-    maps = [graph.read(f"landuse{year}", landscape.map_of(ds, year)) for year in years]
+    # Parcels are checked as one row of cells.
+    things, first = "parcels" if landscape.has_parcels(ds) else "land cells", landscape.map_of(ds, years[0])
+    graph = Graph(Blocks.like(first[np.newaxis] if first.ndim == 1 else first))
+    stride = math.ceil((first.size / SAMPLE_CELLS) ** (1 / first.ndim))
+
+    def read(name: str, layer: Any) -> dict[Block, Node]:
+        return graph.read(name, layer[np.newaxis] if layer.ndim == 1 else layer)
+
+    maps = [read(f"landuse{year}", landscape.map_of(ds, year)) for year in years]
     land = graph.map("land", _land, graph.each, nodata, *maps)
 
     tasks: dict[tuple[str, int | None], dict[Block, Node]] = {}
@@ -57,7 +63,7 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
         layer_years: list[Any] = landscape.driver_years(ds, name) or [None]
         in_use[name] = max((date for date in layer_years if date and date <= start), default=layer_years[0])
         for date in layer_years:
-            layer = graph.read(f"layer{len(tasks)}", landscape.driver_layer(ds, name, date))
+            layer = read(f"layer{len(tasks)}", landscape.driver_layer(ds, name, date))
             tasks[name, date] = graph.map(
                 f"driver{len(tasks)}", _of_driver, layer, land, graph.each, stride * (date == in_use[name])
             )
@@ -83,14 +89,29 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
             "collinear": ", ".join(partners.get(name, ())) if used else "",
         }
         notes = {
-            f"{row['missing']:,} land cells have no value": row["missing"] > 0,
+            f"{row['missing']:} {things} have no value": row["missing"] > 0,
             "constant": row["min"] == row["max"],
             f"dated {dated}, after {start}: it may give the future away": used and dated is not None and dated > start,
-            f"{row['flicker']:,} cells flicker; see smooth()": row["flicker"] > 0,
+            f"{row['flicker']:,} {'parcels flicker' if first.ndim == 1 else 'cells flicker; see smooth()'}": row[
+                "flicker"
+            ]
+            > 0,
             f"collinear with {row['collinear']}": bool(row["collinear"]),
             "collinear with a combination of other drivers": used and name in inflated and not row["collinear"],
         }
         row["notes"] = "; ".join(note for note, applies in notes.items() if applies)
+    if FOUND in ds["landuse"].attrs and first.ndim == 1:
+        found_in_source = json.loads(ds["landuse"].attrs[FOUND]).items()
+        notes_on_source = "; ".join(f"{what}: {count}" for what, count in found_in_source if count)
+        blank = int((ds["area"] == 0).sum())
+        rows["geometry (m2)"] = rows[f"landuse {start}"] | {
+            "coverage": 1 - blank / first.size,
+            "missing": blank,
+            "min": float(ds["area"].min()),
+            "max": float(ds["area"].max()),
+            "flicker": 0,
+            "notes": notes_on_source,
+        }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("layer")
 
 

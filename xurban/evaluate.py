@@ -11,12 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from .blocks import Node, compute
-from .errors import InputError, one_of, switch
+from .errors import InputError, switch
 from .io import landscape
-from .io.grid import Grid
 from .metrics.agreement import confusion_of
-from .metrics.assessment import Assessment
-from .metrics.baselines import BASELINES
+from .metrics.assessment import Assessment, findings, score_table
 from .metrics.caveats import Caveats, caveats_of
 from .metrics.change import Change
 from .metrics.configuration import LANDSCAPE, metrics_of
@@ -25,12 +23,14 @@ from .metrics.expansion import find_growth
 from .metrics.growth import Pattern, pattern_of
 from .metrics.maps import Maps
 from .metrics.mosaic import Mosaic, find_mosaic
+from .metrics.pairing import CHANGES, map_in, mean_and_spread, observed_map, paired_maps, require_comparable, start_of
 from .metrics.resolution import FACTORS, coarser_scores
-from .metrics.scores import beside_baselines, scores_of
+from .metrics.scores import scores_of
+from .vca import evaluate as vca
 
-__all__ = ["Assessment", "assess", "evaluate"]
+__all__ = ["Assessment", "assess", "evaluate", "map_in", "observed_map", "require_comparable", "start_of"]
 
-CHANGES = {"urban": "urban gain", "all": "all changes of class"}
+
 FINAL = ["simulated", "observed"]
 GROWTH_FIGURES = ["patches", "cells", "mei", "area_weighted_mei"]
 UNITLESS_FORM = ["np", "lpi", "lsi", "shape_mn", "ai"]
@@ -57,6 +57,8 @@ def evaluate(
     zones: Any = None,
     changeable: bool = False,
     baselines: bool = True,
+    weight: str = "area",
+    held_out: bool | None = None,
 ) -> Any:
     """Score the change that `sim` made since its start against the landscape's map of `year`.
 
@@ -74,6 +76,11 @@ def evaluate(
         A layer's name, a raster of whole numbers, or `(polygons, column)`.
     changeable, baselines
         As in `xurban.metrics.compare`.
+    weight
+        Whether parcels count by their "area", in square metres, or each once: "count".
+    held_out
+        Whether to score only the parcels that the fit held out. By default it does if the fit period overlaps the
+        run, and the flag `held_out` says so. Parcels have no expansion index.
 
     Returns
     -------
@@ -93,6 +100,11 @@ def evaluate(
     True
     """
     changeable, baselines = switch("changeable", changeable), switch("baselines", baselines)
+    if landscape.has_parcels(ds):
+        return vca.evaluate(
+            ds, sim, vca.Trial.open(ds, sim, year, change, mask, held_out), zones, weight, changeable, baselines
+        )
+    _require_parcel_free(weight, held_out)
     trial = _open_trial(ds, sim, year, change, mask, ensemble=True)
     maps, runs = trial.maps.with_zones(zones, ds), list(trial.maps.sources)[2:]
     observed, *results = compute(
@@ -105,7 +117,7 @@ def evaluate(
         _table(trial, maps, counts.changeable(trial.change) if changeable else counts, [own, observed], baselines)
         for counts, own in zip(results, results[len(runs) :], strict=False)
     ]
-    table = _mean_and_spread(tables) if "run" in sim.dims else tables[0]
+    table = mean_and_spread(tables) if "run" in sim.dims else tables[0]
     return table.rename(trial.year) if zones is None else table
 
 
@@ -119,6 +131,8 @@ def assess(
     zones: Any = None,
     changeable: bool = False,
     factors: Iterable[int] = FACTORS,
+    weight: str = "area",
+    held_out: bool | None = None,
 ) -> Assessment:
     """All that a reader needs to judge a run, from one pass over the maps.
 
@@ -136,6 +150,9 @@ def assess(
     ['simulated', 'no_change', 'random', 'neighbourhood']
     """
     changeable = switch("changeable", changeable)
+    if landscape.has_parcels(ds):
+        return vca.assess(ds, sim, vca.Trial.open(ds, sim, year, change, mask, held_out), zones, weight, changeable)
+    _require_parcel_free(weight, held_out)
     trial = _open_trial(ds, sim, year, change, mask)
     maps, shared, zoned = trial.maps, trial.maps.where_all_valid(), trial.maps.with_zones(zones, ds)
     tasks = [coarser_scores(maps, trial.change, factors), *(find_mosaic(shared, name) for name in FINAL)]
@@ -145,13 +162,12 @@ def assess(
         for result in compute(maps.graph, tasks)
     ]
     (coarser, *mosaics), (counts, *patterns), by_zone = results[:3], results[3:6], results[6:]
-    lines = {key: values[:, 0] for key, values in beside_baselines(counts, trial.change).items()}
-    scores = pd.DataFrame(lines, ["simulated", *BASELINES]).T
+    scores = score_table(counts, trial.change)
     pattern = zip(FINAL, patterns, mosaics, strict=True)
     what, cells = CHANGES["urban" if trial.change.urban else "all"], counts.table.cells.sum()
     return Assessment(
         title=f"{sim.attrs.get('model', 'Run')}, {trial.start}-{trial.year}: {what} on {cells:,} cells",
-        caveats=trial.caveats.sentences + _findings(scores),
+        caveats=trial.caveats.sentences + findings(scores),
         scores=scores,
         confusion=confusion_of(counts.table, maps.names),
         by_resolution=coarser,
@@ -160,56 +176,11 @@ def assess(
     )
 
 
-def require_comparable(ds: xr.Dataset, sim: xr.Dataset, name: str = "sim") -> None:
-    own, other = landscape.legend_of(ds).classes, landscape.legend_of(sim).classes
-    if other != own:
-        raise InputError(f"{name} has the classes {other}, and the landscape {own}.")
-    if "model" in ds.attrs and "model" not in sim.attrs:
-        raise InputError("The run and the landscape are swapped. Call landscape.urban.evaluate(run).")
-    grid, its_grid = Grid.of(ds), Grid.of(sim)
-    if grid.window_in(its_grid) != grid.window or grid.shape != its_grid.shape:
-        raise InputError(f"{name} is not on the grid of the landscape. Select the same cells of both.")
-
-
-def start_of(sim: xr.Dataset) -> int:
-    return int(sim.attrs.get("start", landscape.years_of(sim)[0]))
-
-
-def observed_map(ds: xr.Dataset, start: int, year: int) -> xr.DataArray:
-    if year <= start:
-        raise InputError(f"year={year} is not after the start of the run, {start}, so nothing has changed by then.")
-    if year not in (years := landscape.years_of(ds)):
-        raise InputError(
-            f"The landscape has no map of {year} to score against; its years are {years}. Pass year= with one "
-            "that was simulated too, or simulate from an earlier start."
-        )
-    return map_in(ds, "year", year)
-
-
-def map_in(ds: xr.Dataset, argument: str, year: int) -> xr.DataArray:
-    landscape.map_year(ds, argument, year, 0)
-    return ds["landuse"].sel(year=year) if "year" in ds.dims else ds["landuse"]
-
-
 def _open_trial(
     ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any, ensemble: bool = False
 ) -> Trial:
     legend = landscape.legend_of(ds)
-    if not isinstance(sim, xr.Dataset):
-        raise InputError(f"sim must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare.")
-    require_comparable(ds, sim)
-    change = one_of("change", sim.attrs.get("change", "urban") if change is None else change, CHANGES)
-    start, year = start_of(sim), landscape.map_year(sim, "year", year, -1)
-    observed = observed_map(ds, start, year)
-    for dimension in {"scenario", *["run"] * (not ensemble)} & set(sim.dims):
-        raise InputError(f"sim holds several along {dimension!r}. Select one, as in .isel({dimension}=0).")
-    runs = (
-        {"simulated": sim} if "run" not in sim.dims else {f"run{i}": sim.isel(run=i) for i in range(sim.sizes["run"])}
-    )
-    initial = map_in(next(iter(runs.values())) if start in landscape.years_of(sim) else ds, "start", start)
-    rasters = {"initial": initial, "observed": observed} | {
-        name: map_in(run, "year", year) for name, run in runs.items()
-    }
+    rasters, change, start, year = paired_maps(ds, sim, year, change, ensemble)
     maps = Maps.open(rasters, legend.urban, legend.frozen, mask)
     scored = Change(maps.urban if change == "urban" else (), maps.frozen)
     return Trial(maps, scored, start, year, caveats_of(ds, sim, start, year))
@@ -222,12 +193,6 @@ def _tasks(maps: Maps, change: Change | None) -> list[Node]:
 
 def _pattern(maps: Maps, name: str) -> Node:
     return pattern_of(maps, name, find_growth(maps, "initial", name))
-
-
-def _mean_and_spread(tables: list[Any]) -> Any:
-    by_run = pd.concat(tables).groupby(level=0, sort=False)
-    axis = tables[0].ndim - 1
-    return pd.concat([by_run.mean(), by_run.std().add_suffix("_std")], axis=axis)
 
 
 def _table(trial: Trial, maps: Maps, counts: Counts, patterns: list[Pattern], baselines: bool) -> Any:
@@ -249,19 +214,6 @@ def _growth_and_form(maps: Maps, pattern: Pattern, mosaic: Mosaic) -> dict[str, 
     return figures | {f"all classes: {key}": table.at[LANDSCAPE, key] for key in [*form, "contag"]}
 
 
-def _findings(scores: pd.DataFrame) -> list[str]:
-    """Where the run does not beat a baseline."""
-    fom, accuracy, sentences = scores.loc["fom"], scores.loc["overall_accuracy"], []
-    if not scores.at["observed_change", "simulated"] > 0:
-        return ["No change was observed on the scored cells, so there is nothing to hit."]
-    for name, way in [("random", "at random"), ("neighbourhood", "by the neighbourhood's share alone")]:
-        if fom["simulated"] <= fom[name]:
-            sentences.append(
-                f"The same change placed {way} has FoM {fom[name]:.3f}, and the run {fom['simulated']:.3f}."
-            )
-    if accuracy["simulated"] <= accuracy["no_change"]:
-        sentences.append(
-            f"Predicting no change has an overall accuracy of {accuracy['no_change']:.1%}, and the run "
-            f"{accuracy['simulated']:.1%}, so accuracy and kappa are no evidence of skill."
-        )
-    return sentences
+def _require_parcel_free(weight: str, held_out: bool | None) -> None:
+    if weight != "area" or held_out is not None:
+        raise InputError("weight= and held_out= apply to parcels. On a raster, choose cells with mask=.")

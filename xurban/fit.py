@@ -17,7 +17,9 @@ from .models.auto import Auto
 from .models.fitted import FittedModel
 from .models.inputs import driver_layers
 from .models.protocol import Model, traits_of
+from .models.vca import VCA
 from .tuning import tuned
+from .vca import fit as vca
 
 DEVICES = ("auto", "cpu", "cuda")
 LARGEST_SEED = 2**63 - 2**16
@@ -26,7 +28,7 @@ RUN_ARGUMENTS = {"allowed", "costs", "zones", "demand", "restricted", "rules", "
 
 def fit(
     ds: xr.Dataset,
-    model: str | Model = "auto",
+    model: str | Model | VCA = "auto",
     *,
     start: int | None = None,
     end: int | None = None,
@@ -43,12 +45,13 @@ def fit(
     ----------
     model
         "auto", "logistic", "seaf", "se", "je", "mul", "wsum", "ann", "cart", "flus" or "plus"; a model object
-        from `xurban.models` or of your own; or a scikit-learn classifier.
+        from `xurban.models` or of your own; or a scikit-learn classifier. For parcels "avca" or "vca",
+        where "auto" is the first if they have roads or travel times.
     start, end
         Years that have a map; by default the first and the last. Only "auto" reads those between.
     change
         "urban" models urban gain, and "all" every change among the classes that are not frozen.
-        The default is "all" for "flus" and "plus", and otherwise "urban".
+        The default is "all" for "flus", "plus" and parcels, and otherwise "urban".
     drivers
         The drivers to use; by default all. A dated one gives its latest layer not after `start`.
     mask
@@ -68,8 +71,12 @@ def fit(
     """
     if misplaced := RUN_ARGUMENTS & set(options):
         raise InputError(f"{misplaced.pop()}= belongs to simulate, so that changing it needs no new fit.")
+    if landscape.has_parcels(ds) and isinstance(model, str) and model == "auto":
+        model = vca.default_model(ds)
     model = registry.create(model, options)
     lesson = lesson_for(ds, model, start, end, change, drivers, seed, device)
+    if isinstance(model, VCA):
+        return vca.learn(lesson, model, mask)
     if mask is not None:
         landuse, inside = ds["landuse"], xr.Variable(("y", "x"), Frame.of(ds).flags("mask", mask))
         known = (ds["year"].variable <= lesson.start) | inside
@@ -86,6 +93,8 @@ def refitted(ds: xr.Dataset, model: FittedModel, seed: int, device: str) -> Fitt
     """With the same settings, tuned ones included, from another sample."""
     history = model.history
     lesson = lesson_for(ds, model.model, history.start, history.end, model.change, model.drivers, seed, device)
+    if isinstance(model.model, VCA):  # the same parcels stay held out
+        return vca.learn(replace(lesson, seed=history.seed), model.model, draw=seed)
     return replace(lesson.learn(model.model), pattern=model.pattern, calibrated_through=model.calibrated_through)
 
 
@@ -101,8 +110,11 @@ def lesson_for(
 ) -> Lesson:
     """The arguments of `fit`, checked."""
     landscape.legend_of(ds)
+    vca.require_suited(ds, model)
     traits = traits_of(model)
     change = one_of("change", traits.changes[0] if change is None else change, ["urban", "all"])
+    if change not in traits.changes and isinstance(model, VCA):
+        raise InputError("Models of parcels learn every change. To simulate only some, pass allowed= to simulate.")
     if change not in traits.changes:
         raise InputError(
             f"{registry.name_of(model)} models only change={traits.changes[0]!r}. For all classes, "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,10 @@ from .models.protocol import Model
 from .rules import Rule
 from .scenario import Scenario
 from .terms import Stage, read_scenarios
+from .vca.fit import held_out, require_suited
+from .vca.run import lazy_runs as vca_runs
+from .vca.stored import stored_run
+from .vca.tasks import layers_read
 
 MOST_RUNS = 1000  # of all scenarios together
 
@@ -68,7 +73,7 @@ def simulate(
         later maps. Or totals, as in `{2030: {"urban": 150_000}}`; a DataFrame, CSV or xlsx file of
         totals or gains; or a `xurban.Population`. A model with a threshold takes none.
     units
-        Of a table that does not state its own: "cells", "hectares", "mu" or "km2".
+        Of a table that does not state its own: "cells", "m2", "hectares", "mu" or "km2". Parcels have no cells.
     noise
         False gives the best guess for each cell: the random factor's mean, and none of the model's own pattern.
     seed
@@ -141,7 +146,11 @@ def simulate(
     folder = None if store is None else Folder.at(store)
     if not isinstance(model, FittedModel):
         stage.require_past()
-        model = fit(ds, "auto" if model is None else model, end=schedule.start, seed=seed, device=device)
+        model = "auto" if model is None else model
+        # The run starts where the fit ends, so no parcels need holding out.
+        options = {"holdout": 0} if landscape.has_parcels(ds) and str(model) in ("auto", "avca", "vca") else {}
+        model = fit(ds, model, end=schedule.start, seed=seed, device=device, **options)
+    require_suited(ds, model.model)
     if refit:
         stage.require_known(model.history, "refit=True", "refit=False")
     models = [refitted(ds, model, model.history.seed + run, device) if refit and run else model for run in range(count)]
@@ -153,6 +162,8 @@ def simulate(
     ]
     labels = {"scenario": np.array(list(terms), object)} if scenarios else {}
     labels |= {} if runs is None else {"run": np.arange(count)}
+    if landscape.has_parcels(ds):
+        return _on_parcels(stage, members, labels, folder, overwrite)
     shape, planned = tuple(map(len, labels.values())), plan_runs(stage, members, device)
     if folder is None:
         maps = lazy_runs(planned.ground, planned.plans, shape)
@@ -165,6 +176,22 @@ def simulate(
         return result
     settings = record.settings(stage, members, planned, result.attrs)
     return stored_runs(planned.ground, planned.plans, result, settings, folder, overwrite, progress)
+
+
+def _on_parcels(
+    stage: Stage, members: list[Member], labels: dict[str, Any], folder: Folder | None, overwrite: bool
+) -> xr.Dataset:
+    maps, quotas = vca_runs(stage, members, tuple(map(len, labels.values())))
+    model = members[0].model
+    places = landscape.bare(stage.ds).assign_coords(held_out=("parcel", held_out(stage.ds, model)))
+    result = landscape.with_maps(places, maps, stage.schedule.years, stage.legend, **labels)
+    from types import SimpleNamespace as N
+
+    result.attrs = record.attributes(
+        stage, members, N(quotas=quotas, plans=[N(setup=N(shaping=None))] * len(quotas)), labels
+    )  # type: ignore
+    result.attrs["drivers"] = json.dumps(layers_read(stage, model), ensure_ascii=False)
+    return result if folder is None else stored_run(result, folder, overwrite)
 
 
 def _name(scenario: str, run: int | None) -> str:

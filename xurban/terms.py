@@ -11,6 +11,8 @@ import numpy as np
 import xarray as xr
 
 from . import drivers
+from .access.times import times_by_year
+from .access.transport import TIMES, with_times
 from .blocks import Layer
 from .demand.areas import moves_of
 from .demand.costs import ease_of
@@ -28,12 +30,25 @@ from .io.grid import Grid
 from .io.layers import Frame, open_tiles
 from .io.legend import Legend
 from .io.zones import Zoning, open_zones
+from .parcels import drivers as parcel_drivers
+from .parcels.frame import Parcels
+from .parcels.zonal import zonal
 from .rules import AreaRule, Limit, Rule
 from .scenario import Scenario
 
 METHODS = ("markov", "linear", "observed")
 TRENDS = METHODS[:2]
 ON_SHORTFALL = ("raise", "cap", "spill")
+
+
+def frame_of(ds: xr.Dataset) -> Frame | Parcels:
+    return Parcels.of(ds) if landscape.has_parcels(ds) else Frame.of(ds)
+
+
+def zoning_of(ds: xr.Dataset, frame: Frame | Parcels, zones: Any) -> Zoning | None:
+    if zones is None:
+        return None
+    return frame.zoning(zones, ds) if isinstance(frame, Parcels) else open_zones(zones, frame, ds)
 
 
 @dataclass(frozen=True)
@@ -49,11 +64,11 @@ class Stage:
 
     @classmethod
     def read(cls, ds: xr.Dataset, start: int | None, end: int, steps: int | None, restricted: Any, zones: Any) -> Stage:
-        legend, grid = landscape.legend_of(ds), Grid.of(ds)
+        legend, frame = landscape.legend_of(ds), frame_of(ds)
         schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
         landscape.require_unsmoothed(ds, "start", schedule.start)
-        closed = None if restricted is None else Frame.of(ds).flags("restricted", restricted)
-        return cls(ds, legend, grid, schedule, closed, None if zones is None else open_zones(zones, Frame.of(ds), ds))
+        closed = None if restricted is None else frame.flags("restricted", restricted)
+        return cls(ds, legend, frame.grid, schedule, closed, zoning_of(ds, frame, zones))
 
     @property
     def initial(self) -> Layer:
@@ -174,21 +189,29 @@ def _replaced(ds: xr.Dataset, given: Scenario) -> dict[str, tuple[float, xr.Data
     replaced: dict[str, tuple[float, xr.Dataset]] = {}
     for name, source in _by_driver("drivers", given.drivers):
         landscape.driver_years(ds, name)  # refuses unknown names
-        frame, categorical = Frame.of(ds), bool(ds[name].attrs.get(dates.CATEGORICAL))
-        own = adding.add(
-            ds.drop_vars([name, f"{name}_year"], errors="ignore"),
-            name,
-            source,
-            lambda part: frame.driver(open_tiles(name, part), categorical)[0],  # noqa: B023
-            None,
-        )
+        own = _with_other(ds, name, source)
         replaced[name] = min(landscape.driver_years(own, name) or (), default=-np.inf), own
     for name, features in _by_driver("planned", given.planned):
         if name in replaced:
             raise InputError(f"{name!r} is in both drivers and planned. Use add_planned on the landscape instead.")
-        own = drivers.add_planned(ds, name, features)
+        own = (parcel_drivers if landscape.has_parcels(ds) else drivers).add_planned(ds, name, features)
         replaced[name] = min(features), own
     return replaced
+
+
+def _with_other(ds: xr.Dataset, name: str, source: Any) -> xr.Dataset:
+    if name == TIMES and landscape.has_parcels(ds):
+        return with_times(ds, times_by_year(source))
+    frame, categorical = frame_of(ds), bool(ds[name].attrs.get(dates.CATEGORICAL))
+
+    def make(part: Any) -> Any:
+        if not isinstance(frame, Parcels):
+            return frame.driver(open_tiles(name, part), categorical)[0]
+        if np.ndim(part) == 1:
+            return frame.lazy(frame.own(name, part))
+        return frame.lazy(zonal(frame, name, part, "majority" if categorical else "mean"))
+
+    return adding.add(ds.drop_vars([name, f"{name}_year"], errors="ignore"), name, source, make, None)
 
 
 def _by_driver(argument: str, given: Any) -> Sequence[tuple[str, Any]]:

@@ -109,7 +109,7 @@ def from_table(table: Table, schedule: Schedule, ledger: Ledger) -> np.ndarray:
             step = np.abs(excess[:, zone]).argmax()
             lines.append(
                 f"In {schedule.start + int(np.ceil(schedule.elapsed[step]))}{ledger.name(zone)} they come to "
-                f"{land[zone] + excess[step, zone]:,.0f} cells, and the land is {land[zone]:,}."
+                f"{land[zone] + excess[step, zone]:,.0f} {ledger.unit}, and the land is {land[zone]:,}."
             )
         names = ", ".join(repr(legend.names[own]) for own in changing)
         raise DemandError(

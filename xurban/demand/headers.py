@@ -9,12 +9,13 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..io.legend import Legend
 
-SQUARE_METRES = {"hectares": 1e4, "ha": 1e4, "km2": 1e6, "mu": 1e4 / 15}
+SQUARE_METRES = {"hectares": 1e4, "ha": 1e4, "km2": 1e6, "mu": 1e4 / 15, "m2": 1.0}
 UNITS = {
     "cells": r"cells?|pixels?|像元|栅格",
     "hectares": r"hectares?|ha|hm ?2|公顷",
     "km2": r"km ?2|sq ?km|square kilomet(?:er|re)s?|平方公里|平方千米",
     "mu": r"mu|亩",
+    "m2": r"m ?2|sq ?m|square met(?:er|re)s?|平方米",
 }
 SPANS = {
     "cumulative": r"cumulative|since (?:the )?start|累计",
@@ -27,7 +28,7 @@ FILLERS = (
     r"area|land|in|of|net|values?|demand|quota|amount|count|target|ceiling|floor|limit|m(?:ax|in)(?:imum)?"
     r"|面积|(?:建设)?用地|指标"
 )
-OTHER_UNITS = r"thousands?|millions?|acres?|m ?2|sq ?m|square met(?:er|re)s?|square miles?|percent|万|千亩|平方米"
+OTHER_UNITS = r"thousands?|millions?|acres?|square miles?|percent|万|千亩"
 
 
 class Header(NamedTuple):

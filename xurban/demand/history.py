@@ -24,6 +24,7 @@ class History:
     classes: Sequence[str] | None = None  # if the model is tied to them
     changing: Sequence[str] | None = None  # for all classes: those that were not frozen
     transitions: Sequence[Sequence[int]] | None = None  # cells by (before, after) among those
+    unit: str | None = None  # what it counts, if not cells
 
     @classmethod
     def of(
@@ -65,7 +66,7 @@ class History:
     def __str__(self) -> str:
         changed, could = self._changed()
         did = "became urban" if self.transitions is None else "changed"
-        return f"{self.start}-{self.end}: {changed:,} of {could:,} cells {did}"
+        return f"{self.start}-{self.end}: {changed:,} of {could:,} {self.unit or 'cells'} {did}"
 
     def require_change(self) -> None:
         changed, could = self._changed()

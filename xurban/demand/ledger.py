@@ -23,6 +23,7 @@ class Ledger:
     zones: Sequence[Any] | None  # as users call them
     open: np.ndarray
     closed: np.ndarray
+    unit: str = "cells"
 
     @property
     def cells(self) -> np.ndarray:
@@ -36,14 +37,14 @@ class Ledger:
     @property
     def pooled(self) -> Ledger:
         """Of all zones together."""
-        return Ledger(self.legend, None, self.open.sum(0, keepdims=True), self.closed.sum(0, keepdims=True))
+        return Ledger(self.legend, None, self.open.sum(0, keepdims=True), self.closed.sum(0, keepdims=True), self.unit)
 
     def shortfalls(self, years: Sequence[int], short: np.ndarray) -> pd.DataFrame:
         """`short` is the cells wanted less those reached, by (year, zone, class)."""
         zone, own, year = np.nonzero(short.transpose(1, 2, 0))
         columns: dict[str, Any] = {} if self.zones is None else {"zone": [self.zones[i] for i in zone.tolist()]}
         columns |= {"class": np.take(self.legend.names, own), "year": np.take(years, year)}
-        return pd.DataFrame(columns | {"cells": short[year, zone, own]})
+        return pd.DataFrame(columns | {self.unit: short[year, zone, own]})
 
     def error(
         self, years: Sequence[int], short: np.ndarray, cause: str, rules: Callable[[int], list[str]]
@@ -55,7 +56,7 @@ class Ledger:
             for sign, verb in [(1, "falls short"), (-1, "cannot lose enough, and is over")]:
                 by_year = zip(years, (sign * short[:, zone, own]).tolist(), strict=True)
                 if listed := [f"{year} by {cells:,}" for year, cells in by_year if cells > 0]:
-                    lines.append(f"{self.name(zone, own)} {verb} in {', '.join(listed)} cells{under}.")
+                    lines.append(f"{self.name(zone, own)} {verb} in {', '.join(listed)} {self.unit}{under}.")
         if len(failing) > MOST_LISTED:
             lines.append(f"{len(failing) - MOST_LISTED:,} more are in this error's attribute `shortfalls`.")
         error = DemandError(f"{cause} " + "\n".join(lines))

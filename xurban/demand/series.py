@@ -124,13 +124,13 @@ class Series:
                 raise InputError(f"{self.name} has rows for several zones. Say where they are, with zones=.")
             return np.zeros(len(self.labels), int)
         positions = {str(zone): i for i, zone in enumerate(known)}
-        positions = {_key(zone): i for zone, i in positions.items()} | positions
+        positions = {tables.key_of(zone): i for zone, i in positions.items()} | positions
         matches = []
         for header, cells in self.labels.items():
             if header == "zone" or str(header).startswith("other "):
                 cells = cells.replace("", None).ffill().fillna("")
                 texts = cells.unique().tolist()
-                found = {cell: positions.get(cell if cell in positions else _key(cell), -1) for cell in texts}
+                found = {cell: positions.get(cell if cell in positions else tables.key_of(cell), -1) for cell in texts}
                 found |= {cell: -2 for cell, at in found.items() if at < 0 and re.fullmatch(tables.TOTAL, cell)}
                 matches.append(
                     (sum(at >= 0 for at in found.values()), header == "zone", cells.map(found).to_numpy(int))
@@ -193,9 +193,3 @@ def _years(name: str, cells: pd.Series) -> np.ndarray:
             )
         years[cell] = int(found[0])
     return cells.map(years).to_numpy(int)
-
-
-def _key(zone: str) -> str:
-    """Spreadsheets drop leading zeros and add decimals."""
-    whole, _, decimals = (text := " ".join(zone.casefold().split())).partition(".")
-    return str(int(whole)) if whole.removeprefix("-").isdecimal() and not decimals.strip("0") else text

@@ -27,6 +27,8 @@ MOST_CELLS = 1e15
 
 def cells_a_unit(units: str, grid: Grid) -> float:
     one_of("units", units, ["cells", *SQUARE_METRES])
+    if units == "cells" != grid.unit:
+        raise InputError('Parcels have no cells. Say what the areas are in: units="m2", "hectares", "mu" or "km2".')
     return 1 if units == "cells" else SQUARE_METRES[units] / grid.cell_area()
 
 

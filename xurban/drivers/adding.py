@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol
 
 import dask.array as da
 import numpy as np
@@ -14,7 +14,7 @@ from ..blocks import Layer
 from ..errors import InputError, whole
 from ..io import dates, landscape, vectors
 from ..io.dates import by_year
-from ..io.layers import Frame
+from ..io.grid import Grid
 from ..io.legend import Legend
 
 Make = Callable[[Any], da.Array]
@@ -33,7 +33,14 @@ def add(ds: xr.Dataset, name: str, source: Any, make: Make, as_of: int | None, *
     return landscape.with_driver(ds, name, layers, attrs)
 
 
-def reader(name: str, frame: Frame, where: vectors.Where, layer: str | None, crs: Any) -> Callable[[Any], Any]:
+class Located(Protocol):
+    """A raster's frame, or parcels."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+
+def reader(name: str, frame: Located, where: vectors.Where, layer: str | None, crs: Any) -> Callable[[Any], Any]:
     """A function from a source to its chosen features, in the landscape's CRS."""
 
     def read(source: Any) -> Any:

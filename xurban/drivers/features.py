@@ -72,15 +72,21 @@ def single_parts(geometries: Any) -> Parts:
     return Parts(shapes[real], owners[real])
 
 
-def segments_of(parts: Parts, grid: Grid) -> Segments:
+def pieces_of(parts: Parts) -> Segments:
+    """In the features' own coordinates."""
     is_area = shapely.get_dimensions(parts.shapes) == 2
     rings, which = shapely.get_rings(parts.shapes[is_area], return_index=True)
     owners = np.concatenate([parts.owners[~is_area], parts.owners[is_area][which]])
-    xy, path = shapely.get_coordinates(np.concatenate([parts.shapes[~is_area], rings]), return_index=True)
-    points = (np.column_stack(~grid.transform @ tuple(xy.T)) - 0.5) * grid.cell_metres()[::-1]
+    points, path = shapely.get_coordinates(np.concatenate([parts.shapes[~is_area], rings]), return_index=True)
     continues = np.append(path[1:] == path[:-1], False)
     first = np.flatnonzero(continues | (np.bincount(path) == 1)[path])
     return Segments(points[first], points[first + continues[first]], owners[path[first]])
+
+
+def segments_of(parts: Parts, grid: Grid) -> Segments:
+    *ends, owners = pieces_of(parts)
+    starts, stops = ((np.column_stack(~grid.transform @ tuple(xy.T)) - 0.5) * grid.cell_metres()[::-1] for xy in ends)
+    return Segments(starts, stops, owners)
 
 
 def distance_to(

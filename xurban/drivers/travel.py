@@ -71,15 +71,15 @@ def add_travel_time(
         lines = features.single_parts(network.geometry)
         if (shapely.get_dimensions(lines.shapes) != 1).any():
             raise InputError(f"The roads of {name!r} must be lines. Pick those with where=.")
-        effort = off_road / _speeds(name, network, speed)
+        effort = off_road / speeds_of(name, network, speed)
         segments = features.segments_of(lines, frame.grid)
         metres = features.distance_to(frame, goals, _stops, segments, effort, cell, reach)
         return metres / np.float32(off_road * METRES_A_MINUTE)
 
-    return adding.add(ds, name, _paired(name, to, roads), make, as_of, units="min", measure="travel times")
+    return adding.add(ds, name, paired(name, to, roads), make, as_of, units="min", measure="travel times")
 
 
-def _paired(name: str, *sources: Any) -> Any:
+def paired(name: str, *sources: Any) -> Any:
     """The sources together; by year if any is dated, from the first year that all cover."""
     dated = [by_year(name, source) for source in sources]
     first = max((min(parts) for parts in dated if parts), default=None)
@@ -94,7 +94,7 @@ def _paired(name: str, *sources: Any) -> Any:
     }
 
 
-def _speeds(name: str, roads: pd.DataFrame, speed: Any) -> np.ndarray:
+def speeds_of(name: str, roads: pd.DataFrame, speed: Any) -> np.ndarray:
     if isinstance(speed, Mapping):
         column, by_type = next(iter(speed.items()), (None, None))
         if len(speed) != 1 or not isinstance(by_type, Mapping):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 import pyproj
@@ -33,6 +34,7 @@ class Grid:
     crs: CRS | None
     # The y and x that it was read from. xarray aligns only coordinates that agree to the last bit.
     labels: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)
+    unit: ClassVar[str] = "cells"  # what land is counted in
 
     def __post_init__(self) -> None:
         if not 0 < self.shape[0] * self.shape[1] <= MOST_CELLS:
@@ -44,6 +46,8 @@ class Grid:
     @classmethod
     def of(cls, data: xr.Dataset | xr.DataArray) -> Grid:
         """The grid of an object with dimensions y and x. Its coordinates decide."""
+        if "parcel" in data.dims:
+            raise InputError("This works on rasters, and these are parcels. Convert them with ds.urban.to_raster().")
         if not {"y", "x"} <= set(data.dims):
             raise InputError(f"A grid needs the dimensions y and x, but this has {tuple(data.dims)}.")
         stored = data.rio._cached_transform() or Affine.identity()
@@ -160,6 +164,15 @@ class Grid:
             return "Check that the CRS is the one that the coordinates are in."
         utm = (32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60
         return f'Open it on a projected grid: open_landscape(..., crs="EPSG:{utm}").'
+
+
+class MetreGrid(Grid):
+    """Cells of one metre under parcels. It is never filled: it lets demand count their land as it counts cells."""
+
+    unit = "m2"
+
+    def cell_area(self) -> float:
+        return 1.0
 
 
 def parse_crs(given: object) -> CRS | None:

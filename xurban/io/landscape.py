@@ -20,12 +20,35 @@ from .legend import Legend
 RESAMPLING = "resampling"
 # On land use: the year dimensions of drivers made from it. xr.where can wipe their own marks.
 DERIVED = "derived_dimensions"
+ZONE_PAIRS = ("origin", "destination")
+
+
+def has_parcels(data: Any) -> bool:
+    return "parcel" in getattr(data, "dims", ())
+
+
+def space_of(ds: xr.Dataset) -> tuple[str, ...]:
+    """The dimensions of one map."""
+    return ("parcel",) if has_parcels(ds) else ("y", "x")
 
 
 def assemble(maps: Layer, years: Sequence[int], legend: Legend, grid: Grid, **leading: Any) -> xr.Dataset:
     """A landscape without drivers. `leading` gives the labels of any dimensions before the year."""
-    landuse = _variable((*leading, "year", "y", "x"), maps, legend.to_attrs())
-    return xr.Dataset({"landuse": landuse}, grid.coords()).assign_coords(year=_years("year", years, True), **leading)
+    return with_maps(xr.Dataset(coords=grid.coords()), maps, years, legend, **leading)
+
+
+def with_maps(places: xr.Dataset, maps: Layer, years: Sequence[int], legend: Legend, **leading: Any) -> xr.Dataset:
+    """As `assemble`, on the coordinates of cells or parcels."""
+    landuse = _variable((*leading, "year", *space_of(places)), maps, legend.to_attrs())
+    return places.assign(landuse=landuse).assign_coords(year=_years("year", years, True), **leading)
+
+
+def bare(ds: xr.Dataset) -> xr.Dataset:
+    """Only the coordinates of the parcels."""
+    kept = {name for name, own in ds.coords.items() if own.dims == ("parcel",)} | {GRID_MAPPING}
+    places = ds.drop_vars(set(ds.variables) - kept)
+    places.attrs = {}
+    return places
 
 
 def with_driver(ds: xr.Dataset, name: str, layers: Layer | Mapping[int, Layer], attrs: Mapping[str, Any]) -> xr.Dataset:
@@ -35,9 +58,9 @@ def with_driver(ds: xr.Dataset, name: str, layers: Layer | Mapping[int, Layer], 
     if name in ds.variables or name in ds.dims:
         raise InputError(f"The landscape already has {name!r}. Choose another name, or drop it first.")
     if not isinstance(layers, Mapping):
-        return ds.assign({name: _variable(("y", "x"), layers, attrs)})
+        return ds.assign({name: _variable(space_of(ds), layers, attrs)})
     dimension, years = f"{name}_year", sorted(layers)
-    stacked = _variable((dimension, "y", "x"), da.stack([layers[year] for year in years]), attrs)
+    stacked = _variable((dimension, *space_of(ds)), da.stack([layers[year] for year in years]), attrs)
     dated = ds.drop_vars(dimension, errors="ignore").assign({name: stacked})
     derived = _derived_dimensions(ds) - {dimension} | ({dimension} if FROM_LANDUSE in attrs else set())
     if derived != _derived_dimensions(ds):
@@ -94,7 +117,7 @@ def map_of(ds: xr.Dataset, year: int) -> Layer:
 
 def driver_names(ds: xr.Dataset) -> list[str]:
     """Sorted, as stores do not keep the order of variables."""
-    on_grid = (name for name, layer in ds.data_vars.items() if {"y", "x"} <= set(layer.dims))
+    on_grid = (name for name, layer in ds.data_vars.items() if set(space_of(ds)) <= set(layer.dims))
     return sorted(str(name) for name in on_grid if name != "landuse")
 
 
@@ -155,16 +178,20 @@ def as_stored(nodata: float | None, dtype: np.dtype) -> float | None:
         return float(dtype.type(nodata)) if dtype.kind == "f" else float(nodata)
 
 
+def _own_space(ds: xr.Dataset, name: str) -> tuple[str, ...]:
+    return ZONE_PAIRS if set(ZONE_PAIRS) <= set(ds.variables[name].dims) else space_of(ds)
+
+
 def _date_dimension(ds: xr.Dataset, name: str) -> str | None:
-    if name not in ds.data_vars or not {"y", "x"} <= set(ds.variables[name].dims):
+    if name not in ds.data_vars or not set(_own_space(ds, name)) <= set(ds.variables[name].dims):
         present = ", ".join(driver_names(ds)) or "none"
         raise InputError(f"The driver {name!r} is missing from the landscape, whose drivers are: {present}.")
-    others = [str(dimension) for dimension in ds.variables[name].dims if dimension not in ("y", "x")]
+    others = [str(dimension) for dimension in ds.variables[name].dims if dimension not in _own_space(ds, name)]
     if not others:
         return f"{name}_year" if f"{name}_year" in ds.coords else None
     if len(others) > 1 or others[0] not in ds.coords or ds[others[0]].dtype.kind not in "iu":
         raise InputError(
-            f"The driver {name!r} has the dimensions {', '.join(others)} beside y and x. "
+            f"The driver {name!r} has the dimensions {', '.join(others)} beside those of a map. "
             "It may have one, with whole years as its coordinate."
         )
     return others[0]
@@ -174,18 +201,18 @@ def _layer(ds: xr.Dataset, name: str, dimension: str | None, year: int | None) -
     variable = ds.variables[name]
     if dimension in variable.dims:
         variable = variable.isel({dimension: ds[dimension].to_numpy().tolist().index(year)})
-    if variable.ndim != 2:
+    if variable.ndim != len(space := _own_space(ds, name)):
         raise InputError(
             f"{name} has the dimensions {ds.variables[name].dims}. Select one map a year, "
             f"as in .isel({variable.dims[0]}=0)."
         )
-    return data_of(variable.transpose("y", "x"))
+    return data_of(variable.transpose(*space))
 
 
 def data_of(variable: xr.Variable) -> Layer:
     """A layer's array, without loading one that xarray opened lazily but unchunked."""
     if variable.chunks is None and not variable._in_memory:
-        variable = variable.chunk(default_sides(variable.shape))
+        variable = variable.chunk(default_sides(variable.shape) if variable.ndim == 2 else -1)
     return variable.data
 
 

@@ -16,10 +16,11 @@ from zarr.storage import WrapperStore
 
 from ..blocks import Blocks
 from ..errors import InputError, switch
+from . import geometry
 from .folder import CHECKPOINT, FORMAT, ROOT, Folder, Location
 from .gdal_index import CHUNK_KEYS, INDEX, gdal_index
 from .grid import Grid
-from .landscape import legend_of, years_of
+from .landscape import has_parcels, legend_of, space_of, years_of
 
 FORMAT_VERSION = 1
 # Written last. It holds the last year, so a store that is being extended is unfinished again.
@@ -47,7 +48,8 @@ def to_zarr(ds: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
     prepared, encoding = _encoded(ds, stamp)
     try:
         layers = _write_metadata(prepared, target.store, encoding)
-        target.put(INDEX, gdal_index(zarr.open_group(target.store, mode="r"), ds.rio.crs))
+        if not has_parcels(ds):
+            target.put(INDEX, gdal_index(zarr.open_group(target.store, mode="r"), ds.rio.crs))
         target.require_shared(ROOT)
         layers.compute()
     except BaseException:
@@ -132,7 +134,7 @@ def read(folder: Folder) -> xr.Dataset:
         token = f"{folder.url} {stamp} {name} {layer.shape} {ds.attrs.get(COMPLETE_THROUGH)}"
         ds[name] = layer.chunk(layer.encoding.get("preferred_chunks", {}), token=tokenize(token))
     ds.attrs = _own_attrs(ds)
-    return ds
+    return geometry.from_wkb(ds) if has_parcels(ds) else ds
 
 
 def _own_attrs(ds: xr.Dataset) -> dict[Any, Any]:
@@ -141,8 +143,11 @@ def _own_attrs(ds: xr.Dataset) -> dict[Any, Any]:
 
 def _encoded(ds: xr.Dataset, stamp: str) -> tuple[xr.Dataset, dict[Any, dict[str, Any]]]:
     legend = legend_of(ds)
-    sides = dict(zip("yx", Blocks.like(ds["landuse"].transpose(..., "y", "x")).largest, strict=True))
-    located = ds.rio.write_transform(Grid.of(ds).transform)
+    if has_parcels(ds):
+        located, sides = geometry.to_wkb(ds), {geometry.PARCEL: geometry.CHUNK}
+    else:
+        sides = dict(zip("yx", Blocks.like(ds["landuse"].transpose(..., "y", "x")).largest, strict=True))
+        located = ds.rio.write_transform(Grid.of(ds).transform)
     prepared = located.drop_encoding()
     prepared.attrs = _own_attrs(ds) | {FORMAT: FORMAT_VERSION, STAMP: stamp}
     prepared["landuse"].attrs = {
@@ -158,7 +163,7 @@ def _encoded(ds: xr.Dataset, stamp: str) -> tuple[xr.Dataset, dict[Any, dict[str
     if "year" in ds.dims:  # one chunk, which an extended run fills further
         encoding["year"]["chunks"] = (MOST_YEARS,)
     for name, layer in prepared.data_vars.items():
-        if not {"y", "x"} <= set(layer.dims):
+        if not set(space_of(ds)) <= set(layer.dims):
             continue
         chunks = {dim: sides.get(str(dim), 1) for dim in layer.dims}
         prepared[name] = layer.chunk(chunks).assign_attrs(grid_mapping=located.rio.grid_mapping)

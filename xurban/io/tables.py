@@ -75,6 +75,12 @@ def label_of(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", re.sub(r"\s*[(\[].*", "", unicodedata.normalize("NFKC", cell)).casefold())
 
 
+def key_of(name: str) -> str:
+    """The name of a zone or class as it is compared. Spreadsheets drop leading zeros and add decimals."""
+    whole, _, decimals = (text := " ".join(name.casefold().split())).partition(".")
+    return str(int(whole)) if whole.removeprefix("-").isdecimal() and not decimals.strip("0") else text
+
+
 def numbers(name: str, column: pd.Series) -> pd.Series:
     """A column of text as floats; empty cells become NaN."""
     values = pd.to_numeric(column, errors="coerce").astype(float)

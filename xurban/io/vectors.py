@@ -40,6 +40,8 @@ SUFFIXES = (
     ".sqlite",
     ".pbf",
     ".osm",
+    ".parquet",
+    ".geoparquet",
 )
 COORDINATE_COLUMNS = {
     "x": ("x", "point_x", "lon", "lng", "long", "longitude", "easting", "经度"),
@@ -56,22 +58,26 @@ def is_vector(source: object) -> bool:
     return isinstance(source, shapely.Geometry | pd.DataFrame | pd.Series)
 
 
-def read_features(
-    name: str, source: Any, grid: Grid, where: Where = None, crs: Any = None, layer: str | None = None
-) -> gpd.GeoDataFrame:
-    """Features in the grid's CRS. `crs` is theirs, for those that do not carry one."""
+def load_features(name: str, source: Any, layer: str | None = None) -> gpd.GeoDataFrame:
+    """Features as they are given."""
     import geopandas as gpd
 
     if isinstance(source, shapely.Geometry | list | tuple):
         source = gpd.GeoSeries(source)
     if isinstance(source, gpd.GeoSeries):
-        features = gpd.GeoDataFrame(geometry=source)
-    elif isinstance(source, gpd.GeoDataFrame):
-        features = source
-    elif isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in tables.SUFFIXES:
-        features = _points(name, source, layer)
-    else:
-        features = _file(name, os.path.expanduser(source), layer)
+        return gpd.GeoDataFrame(geometry=source)
+    if isinstance(source, gpd.GeoDataFrame):
+        return source
+    if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() in tables.SUFFIXES:
+        return _points(name, source, layer)
+    return _file(name, os.path.expanduser(source), layer)
+
+
+def read_features(
+    name: str, source: Any, grid: Grid, where: Where = None, crs: Any = None, layer: str | None = None
+) -> gpd.GeoDataFrame:
+    """Features in the grid's CRS. `crs` is theirs, for those that do not carry one."""
+    features = load_features(name, source, layer)
     features = _chosen(name, features[~shapely.is_missing(features.geometry.array) & ~features.is_empty], where)
     if features.crs is None:
         features = features.set_crs(_implied_crs(name, features, grid, parse_crs(crs)))
@@ -139,11 +145,15 @@ def _file(name: str, path: str, layer: str | None) -> gpd.GeoDataFrame:
     import geopandas as gpd
 
     try:
+        if path.lower().endswith("parquet"):
+            return gpd.read_parquet(path)
         listed = gpd.list_layers(path).dropna()["name"].tolist()
         if layer not in listed and (layer is not None or len(listed) != 1):
             raise InputError(f"{name}: {path} has the layers {listed}. Choose one with layer=, or pass a GeoDataFrame.")
         return gpd.read_file(path, layer=layer or listed[0])
-    except (OSError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{name}: cannot read {path}; it is missing or damaged ({error}).") from error
 
 

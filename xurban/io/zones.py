@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 
+from ..blocks import Layer
 from ..errors import InputError
 from . import align, vectors
 from .layers import FLOAT_NODATA, Frame, open_tiles
@@ -26,7 +26,7 @@ MOST_ZONES = 100_000
 class Zoning:
     """Each cell's zone as an int32 code, or OUTSIDE. A raster's codes are known only once it is read."""
 
-    layer: da.Array
+    layer: Layer
     labels: Mapping[int, Any]  # of the codes that stand for something else
     column: str | None = None  # of the polygons
 
@@ -37,10 +37,8 @@ class Zoning:
 
 def open_zones(given: Any, frame: Frame, ds: xr.Dataset | None = None) -> Zoning:
     """`given` is a raster, the name of a layer of `ds`, or `(polygons, column)`."""
-    if isinstance(given, tuple) and len(given) == 2 and vectors.is_vector(given[0]):
-        return _from_polygons(*given, frame)
-    if vectors.is_vector(given):
-        return _from_polygons(given, None, frame)
+    if polygons := as_polygons(given):
+        return _from_polygons(*polygons, frame)
     if isinstance(given, str) and ds is not None and given in ds.data_vars:
         given = ds[given]
     names = json.loads(given.attrs.get("categories", "[]")) if isinstance(given, xr.DataArray) else []
@@ -56,22 +54,34 @@ def require_few(count: int) -> None:
         raise InputError(f"zones has at least {count:,} different values, and the limit is {MOST_ZONES:,} zones.")
 
 
-def _from_polygons(source: Any, column: str | None, frame: Frame) -> Zoning:
-    features = vectors.read_features("zones", source, frame.grid)
+def zone_polygons(features: Any, column: str | None) -> tuple[np.ndarray, list[Any], str]:
+    """Each polygon's code, the codes' labels, and the column that has them. Those that share an id are one zone."""
     if (shapely.get_dimensions(features.geometry.array) < 2).any():
         raise InputError("zones holds points or lines, which have no inside. Pass polygons.")
-    vectors.require_overlap("zones", features, frame.grid)
     columns = [name for name in features.columns if name != features.geometry.name]
     if column is None and len(columns) != 1:
         raise InputError(f"Say which column names the zones, as in zones=(polygons, 'id'). The columns are {columns}.")
     ids = vectors.column_of("zones", features, columns[0] if column is None else column)
     if ids.isna().any():
         raise InputError(f"zones: {ids.isna().sum():,} polygons have no {ids.name!r}. Fill it in, or leave them out.")
-    # Polygons that share an id are parts of one zone.
     codes, labels = pd.factorize(ids.convert_dtypes(), sort=True)
     require_few(len(labels))
+    return codes, labels.tolist(), str(ids.name)
+
+
+def as_polygons(given: Any) -> tuple[Any, str | None] | None:
+    """The polygons and their column, if that is how zones are given."""
+    if isinstance(given, tuple) and len(given) == 2 and vectors.is_vector(given[0]):
+        return given
+    return (given, None) if vectors.is_vector(given) else None
+
+
+def _from_polygons(source: Any, column: str | None, frame: Frame) -> Zoning:
+    features = vectors.read_features("zones", source, frame.grid)
+    codes, labels, column = zone_polygons(features, column)
+    vectors.require_overlap("zones", features, frame.grid)
     burnt = vectors.burn("zones", features.geometry, codes, OUTSIDE, np.int32, frame.grid)
-    return Zoning(burnt.lazy(frame.blocks), dict(enumerate(labels.tolist())), str(ids.name))
+    return Zoning(burnt.lazy(frame.blocks), dict(enumerate(labels)), column)
 
 
 def _codes(nodata: float | None, values: np.ndarray) -> np.ndarray:

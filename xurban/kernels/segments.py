@@ -100,3 +100,25 @@ def nearest_segment(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.
                 if last_row > first_row and last_column > first_column:
                     pending.append((first_row, last_row, first_column, last_column, among))
     return result
+
+
+@jit
+def nearest_to_points(segments: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The distance from each of the points (point, x and y), which are halved as the cells are quartered."""
+    result = np.full(len(points), np.inf)
+    pending = [(np.arange(len(points)), np.arange(len(segments)).astype(np.int32))]
+    while pending:
+        own, among = pending.pop()
+        xs, ys = points[own, 0], points[own, 1]
+        reach_x, reach_y = (xs.max() - xs.min()) / 2, (ys.max() - ys.min()) / 2
+        x, y = xs.min() + reach_x, ys.min() + reach_y
+        among = _contenders(segments, among, x, y, reach_x, reach_y)
+        if among.size > FEW and own.size > 4 * LEAF and max(reach_x, reach_y) > 1e-3:
+            first = xs < x if reach_x > reach_y else ys < y
+            pending.extend([(own[first], among), (own[~first], among)])
+            continue
+        for i in among:
+            for point in own:
+                across, down = _offset(segments[i], points[point, 0], points[point, 1])
+                result[point] = min(result[point], np.sqrt(across * across + down * down) + segments[i, 5])
+    return result

@@ -15,9 +15,11 @@ from .plus import PLUS
 from .protocol import Area, Arrays, Learned, Model, Samples, Traits
 from .seaf import SEAF
 from .suitability import Suitability
+from .vca import AVCA, VCA
 
 __all__ = [
     "ANN",
+    "AVCA",
     "CART",
     "FLUS",
     "JE",
@@ -25,6 +27,7 @@ __all__ = [
     "PLUS",
     "SE",
     "SEAF",
+    "VCA",
     "WSUM",
     "Area",
     "Arrays",

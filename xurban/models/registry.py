@@ -17,10 +17,11 @@ from .plus import PLUS
 from .protocol import Model, check_shared_options
 from .seaf import SEAF
 from .suitability import Suitability
+from .vca import AVCA, VCA
 
 BUILT_IN: dict[str, Any] = {
     kind.__name__.lower(): kind
-    for kind in (Auto, Logistic, SEAF, SE, JE, MUL, WSUM, ANN, CART, FLUS, PLUS, Classifier, Suitability)
+    for kind in (Auto, Logistic, SEAF, SE, JE, MUL, WSUM, ANN, CART, FLUS, PLUS, Classifier, Suitability, VCA, AVCA)
 }
 
 
@@ -28,7 +29,7 @@ def name_of(model: Model) -> str:
     return next((name for name, kind in BUILT_IN.items() if type(model) is kind), type(model).__qualname__)
 
 
-def create(model: object, options: dict[str, Any]) -> Model:
+def create(model: object, options: dict[str, Any]) -> Any:
     """A model from its name and options, or the model given."""
     if is_classifier(model):
         return create("classifier", options | {"estimator": model})
@@ -41,13 +42,14 @@ def create(model: object, options: dict[str, Any]) -> Model:
             if field.default is dataclasses.MISSING and field.name not in options:
                 raise InputError(f"The model {model!r} needs the option {field.name}=.")
         return kind(**options)
-    if isinstance(model, type) or not isinstance(model, Model):
+    if isinstance(model, type) or not isinstance(model, Model | VCA):
         raise InputError(
             f"model must be one of {', '.join(BUILT_IN)}, a scikit-learn classifier, or an object with the attributes "
             f"of xurban.models.Model, such as xurban.models.SEAF(); not {model!r}."
         )
     if options:
         raise InputError(f"Options go with a model's name. Pass {', '.join(options)} to {type(model).__name__}(...).")
-    odd_window(model.window, 1, 1025)
-    check_shared_options(model)
+    if not isinstance(model, VCA):
+        odd_window(model.window, 1, 1025)
+        check_shared_options(model)
     return model

@@ -7,17 +7,19 @@ from typing import Any
 import xarray as xr
 
 from ..errors import one_of
+from .parcels import parcels
 from .real import dongguan, wuhan
 from .synthetic import synthetic
 
-DATASETS = {"synthetic": synthetic, "wuhan": wuhan, "dongguan": dongguan}
+DATASETS = {"synthetic": synthetic, "parcels": parcels, "wuhan": wuhan, "dongguan": dongguan}
 
 
 def open_dataset(name: str, **options: Any) -> xr.Dataset:
-    """Open "synthetic", a generated city, or one of the real ones, "wuhan" and "dongguan".
+    """Open a generated city, "synthetic" or "parcels", or a real one, "wuhan" or "dongguan".
 
     Real ones are read from the folder that XURBAN_DATA names, or else downloaded once from their
-    authors' repositories. All take `chunks=`; "synthetic" also takes `size=` and `seed=`.
+    authors' repositories. Rasters take `chunks=`, the generated ones `seed=`, "synthetic" `size=`
+    and "parcels" `count=`.
 
     Examples
     --------

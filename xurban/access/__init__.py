@@ -1,0 +1,1 @@
+"""Travel times between zones, and the accessibility of the A-VCA paper."""

@@ -1,0 +1,93 @@
+"""From parcels to a raster landscape, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from ..errors import InputError, number
+from ..io import dates, landscape, vectors
+from ..io.geometry import PARCEL
+from ..io.grid import GRID_MAPPING, Grid
+from .frame import Parcels
+from .zonal import zonal
+
+
+def to_raster(ds: xr.Dataset, resolution: float = 30, *, like: Any = None) -> xr.Dataset:
+    """A lazy raster landscape, in which each cell has the classes and drivers of the parcel at its centre.
+
+    Parameters
+    ----------
+    resolution
+        The side of a cell in metres.
+    like
+        A landscape or DataArray whose grid to take instead.
+
+    Examples
+    --------
+    >>> xurban.tutorial.open_dataset("parcels", count=100).urban.to_raster(10)["landuse"].dims
+    ('year', 'y', 'x')
+    """
+    parcels = Parcels.of(ds)
+    grid = parcels.grid_of(number("resolution", resolution, 0.01)) if like is None else Grid.of(like)
+    return on_grid(ds, parcel_index(parcels, grid), grid)
+
+
+def parcel_index(parcels: Parcels, grid: Grid) -> da.Array:
+    """The position of the parcel at each cell's centre, or -1. Of several, the smallest shows."""
+    import geopandas as gpd
+
+    order = np.argsort(-parcels.area, kind="stable")[: np.count_nonzero(parcels.area)]
+    shapes = gpd.GeoSeries(parcels.shapes[order], crs=parcels.crs).to_crs(grid.crs or parcels.crs)
+    return vectors.burn("parcels", shapes, order, -1, np.int32, grid).lazy()
+
+
+def on_grid(ds: xr.Dataset, index: da.Array, grid: Grid) -> xr.Dataset:
+    """The variables that have a value for each parcel, at the cells of `index`."""
+    layers = {}
+    for name, variable in ds.data_vars.items():
+        if PARCEL in variable.dims:
+            own = variable.variable.transpose(..., PARCEL)
+            fill = np.float32(np.nan) if name != "landuse" else own.dtype.type(landscape.legend_of(ds).nodata)
+            fill = np.False_ if own.dtype == bool else fill
+            values, lead = da.asarray(own.data).rechunk((*[1] * (own.ndim - 1), -1)), own.dims[:-1]
+            dims, dtype = (*lead, "y", "x"), np.result_type(own.dtype, fill)
+            cells = da.blockwise(_at, dims, values, own.dims, index, "yx", fill, None, concatenate=True, dtype=dtype)
+            layers[name] = xr.Variable(dims, cells, dict(own.attrs), {"grid_mapping": GRID_MAPPING})
+    return xr.Dataset(layers, attrs=dict(ds.attrs)).assign_coords(_others(ds, layers)).assign_coords(grid.coords())
+
+
+def from_raster(ds: xr.Dataset, raster: xr.Dataset) -> xr.Dataset:
+    """A raster landscape or run on these parcels: each gets the class that covers most of it, and the mean of drivers.
+
+    Examples
+    --------
+    >>> ds = xurban.tutorial.open_dataset("parcels", count=100)
+    >>> bool((ds.urban.from_raster(ds.urban.to_raster(5))["landuse"] == ds["landuse"]).all())
+    True
+    """
+    if not isinstance(raster, xr.Dataset):
+        raise InputError("from_raster takes a raster landscape. For one layer, see add_zonal.")
+    parcels, legend, layers = Parcels.of(ds), landscape.legend_of(raster), {}
+    Grid.of(raster)
+    for name in ["landuse", *landscape.driver_names(raster)]:
+        own = raster[name].transpose(..., "y", "x")
+        statistic = "majority" if name == "landuse" or own.attrs.get(dates.CATEGORICAL) else "mean"
+        found = np.array([zonal(parcels, name, own[at], statistic) for at in np.ndindex(own.shape[:-2])])
+        found = np.nan_to_num(found, nan=legend.nodata).astype(legend.dtype) if name == "landuse" else found
+        values = parcels.lazy(found.reshape(*own.shape[:-2], -1))
+        layers[name] = xr.Variable((*own.dims[:-2], PARCEL), values, dict(own.attrs), {"grid_mapping": GRID_MAPPING})
+    return landscape.bare(ds).assign(layers).assign_coords(_others(raster, layers)).assign_attrs(raster.attrs)
+
+
+def _others(ds: xr.Dataset, layers: dict[Any, xr.Variable]) -> dict[Any, xr.Variable]:
+    """The coordinates of the layers that are no places: years, scenarios and runs."""
+    dims = {dim for layer in layers.values() for dim in layer.dims} - {"y", "x", PARCEL}
+    return {name: own.variable for name, own in ds.coords.items() if set(own.dims) <= dims and name != GRID_MAPPING}
+
+
+def _at(values: np.ndarray, index: np.ndarray, fill: Any) -> np.ndarray:
+    return np.where(index < 0, fill, values[..., index])

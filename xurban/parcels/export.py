@@ -1,0 +1,76 @@
+"""Parcels as a table with geometry, and as files for GIS programs."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..errors import InputError, new_file
+from ..io import landscape
+from ..io.geometry import PARCEL
+from .frame import Parcels
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+MOST_COLUMNS = 1990  # SQLite, and so a GeoPackage, holds 2,000
+
+
+def to_geodataframe(ds: xr.Dataset) -> gpd.GeoDataFrame:
+    """A row for each parcel, with classes by name in the columns `landuse_2012` and so on, and the drivers.
+
+    Scenarios and runs come before the year, as in `landuse_compact_2030`.
+
+    Examples
+    --------
+    >>> list(xurban.tutorial.open_dataset("parcels", count=100).urban.to_geodataframe().filter(like="landuse"))
+    ['landuse_2010', 'landuse_2015', 'landuse_2020']
+    """
+    import geopandas as gpd
+
+    parcels, classes = Parcels.of(ds), landscape.legend_of(ds).classes
+    kept = [name for name in ("id", "parent", "area", "held_out") if name in ds.coords]
+    columns: dict[str, Any] = {name: ds[name].to_numpy() for name in kept}
+    for name, variable in ds[["landuse", *landscape.driver_names(ds)]].compute().items():
+        own = variable.transpose(..., PARCEL)
+        own = own.expand_dims("year") if name == "landuse" and "year" not in own.dims else own
+        names = classes if name == "landuse" else dict(enumerate(json.loads(own.attrs.get("categories", "[]")), 1))
+        values, labels = own.to_numpy(), [own[dim].to_numpy().tolist() for dim in own.dims[:-1]]
+        for at in np.ndindex(own.shape[:-1]):
+            header = "_".join(map(str, [name, *(line[i] for line, i in zip(labels, at, strict=True))]))
+            if header.casefold() in {"geometry", "geom", "fid", *map(str.casefold, columns)}:
+                raise InputError(f"The table would have the column {header!r} twice. Rename the driver or scenario.")
+            columns[header] = pd.Series(values[at]).map(names) if names else values[at]
+    return gpd.GeoDataFrame(columns, geometry=parcels.shapes, crs=parcels.crs.to_wkt())
+
+
+def to_geopackage(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = False) -> None:
+    """Write the table of `to_geodataframe` as the layer `parcels`, with a run's attributes as its metadata."""
+    metadata = {f"xurban_{key}": str(value) for key, value in ds.attrs.items()}
+
+    def write(table: gpd.GeoDataFrame, scratch: Path) -> None:
+        if table.shape[1] > MOST_COLUMNS:
+            raise InputError(f"A GeoPackage cannot hold {table.shape[1]:,} columns. Select years, or use GeoParquet.")
+        table.to_file(scratch, layer="parcels", driver="GPKG", layer_metadata=metadata, use_arrow=True)
+
+    _write(ds, new_file(path, overwrite), write)
+
+
+def to_geoparquet(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = False) -> None:
+    """Write the table of `to_geodataframe`."""
+    _write(ds, new_file(path, overwrite), lambda table, scratch: table.to_parquet(scratch))
+
+
+def _write(ds: xr.Dataset, target: Path, write: Callable[[gpd.GeoDataFrame, Path], None]) -> None:
+    """Only a finished file takes the target's name."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        write(to_geodataframe(ds), scratch := Path(folder, "parcels.gpkg"))
+        scratch.replace(target)

@@ -1,0 +1,81 @@
+"""From the columns that name each parcel's use to a legend and its codes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..io import tables
+from ..io.legend import MOST_CLASSES, Classes, Legend
+from ..io.reclassify import COLUMNS
+
+UNLABELLED = {"", "nan", "none", "null", "<null>", "<na>", "na", "n/a", "nodata"}
+
+
+def coded(
+    columns: Mapping[int, pd.Series], classes: Any, reclassify: Any, nodata: Any, urban: Classes | None, frozen: Classes
+) -> tuple[Legend, dict[int, np.ndarray]]:
+    """Each year's codes. Labels match whatever their letter case and spacing, and 3, 3.0 and "03" are one."""
+    renames = _renames(reclassify)
+    if isinstance(classes, Mapping) and any(isinstance(key, str) and not key.isdecimal() for key in classes):
+        renames, classes = _renames(classes) | renames, list(dict.fromkeys(filter(None, classes.values())))
+    empty = UNLABELLED | {tables.key_of(str(value)) for value in np.atleast_1d(np.array(nodata, object))}
+    factors, labels = {}, {}
+    for year, column in columns.items():
+        factors[year], found = pd.factorize(column)
+        renamed = (str(renames.get(tables.key_of(str(value)), value)).strip() for value in found)
+        labels[year] = ["" if tables.key_of(label) in empty else label for label in renamed]
+    named = _named(classes, [label for own in labels.values() for label in own if label])
+    legend = Legend.create(named, list(named), (), None)
+    frozen = legend.find("frozen", frozen)
+    legend = Legend.create(
+        named, [code for code in named if code not in frozen] if urban is None else urban, frozen, None
+    )
+    known = {str(code): code for code in legend.codes} if isinstance(classes, Mapping) else {}
+    known |= {tables.key_of(name): code for code, name in legend.classes.items()} | {"": legend.nodata}
+    codes = {}
+    for year, own in labels.items():
+        if strangers := [label for label in own if tables.key_of(label) not in known]:
+            raise InputError(
+                f"The column {columns[year].name!r} of {year} has values that classes does not list: "
+                f"{strangers[:20]}. Add them, reclassify= them, or pass nodata= if they mark unlabelled parcels."
+            )
+        codes[year] = np.array([known[tables.key_of(label)] for label in [*own, ""]], legend.dtype)[factors[year]]
+    return legend, codes
+
+
+def _named(classes: Any, labels: list[str]) -> dict[int, str]:
+    if isinstance(classes, Mapping):
+        return {int(code) if isinstance(code, str) else code: name for code, name in classes.items()}
+    if classes is not None:
+        if isinstance(classes, str) or not isinstance(classes, Iterable):
+            raise InputError(f"classes must be a list of names, or map codes to names; not {classes!r}.")
+        return dict(enumerate(classes, 1))
+    spellings = {tables.key_of(label): label for label in sorted(labels, reverse=True)}
+    if not 1 < len(spellings) <= MOST_CLASSES:
+        raise InputError(
+            f"The land-use columns hold {len(spellings):,} different values, and there must be from 2 to "
+            f"{MOST_CLASSES} classes. Check the columns, or merge values with reclassify=."
+        )
+    if all(key.removeprefix("-").isdecimal() for key in spellings):
+        return {int(key): key for key in spellings}
+    return dict(enumerate((spellings[key] for key in sorted(spellings)), 1))
+
+
+def _renames(given: Any) -> dict[str, Any]:
+    if given is None or isinstance(given, Mapping):
+        pairs = list((given or {}).items())
+    else:
+        table = tables.read_table("reclassify", given, COLUMNS)
+        if len(lacking := table.index[table["to"] == ""]):
+            raise InputError(f"reclassify, line {lacking[0]}: 'to' needs a code, a class or 'nodata'.")
+        pairs = list(zip(table["from"], table["to"], strict=True))
+    renames: dict[str, Any] = {}
+    for old, new in pairs:
+        if tables.key_of(str(renames.setdefault(tables.key_of(str(old)), new))) != tables.key_of(str(new)):
+            raise InputError(f"reclassify sends {old!r} both to {renames[tables.key_of(str(old))]!r} and to {new!r}.")
+    return renames

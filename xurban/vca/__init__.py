@@ -1,0 +1,1 @@
+"""The automaton on parcels: fitting, stepping and scoring."""
