@@ -14,10 +14,10 @@ folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent.parent
 folder.mkdir(parents=True, exist_ok=True)
 
 
-def save(name: str, axes: object) -> None:
+def save(name: str, axes: object, dpi: int = 100) -> None:
     figure, written = np.ravel(axes)[0].figure, io.BytesIO()
     figure.supxlabel("Synthetic city", x=0.99, ha="right", size="x-small", color="0.4")
-    figure.savefig(written, dpi=100)
+    figure.savefig(written, dpi=dpi)
     pyplot.close(figure)
     # A palette makes the files a third as large.
     small = Image.open(written).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
@@ -64,3 +64,16 @@ save("scenarios", plans.urban.plot.scenarios())
 save("differences", plans.sel(run=0).urban.plot.differences())
 save("scenario_areas", plot.areas(plans, classes="forest"))
 save("reliability", plot.reliability(ds.urban.reliability(ds.urban.simulate(model, start=2010, end=2020, runs=8))))
+
+# The README's picture.
+towns = {"y": slice(20, 230), "x": slice(10, 220)}
+figure, panels = pyplot.subplots(1, 3, figsize=(10.5, 4.4), layout="constrained")
+ds.isel(towns).urban.plot.landuse(2020, ax=panels[0])
+ds.isel(towns).urban.plot.errors(sim.isel(towns), ax=panels[1])
+ds.urban.simulate(model, end=2050, steps=3).isel(towns).urban.plot.growth(ax=panels[2])
+for axes, title in zip(panels, ["Observed, 2020", "Tested on 2010-2020", "Simulated to 2050"], strict=True):
+    axes.set_title(title, loc="left", weight="bold")
+    legend = axes.get_legend()
+    handles, names = legend.legend_handles[:4], [text.get_text() for text in legend.get_texts()[:4]]
+    axes.legend(handles, names, ncols=2, frameon=False, fontsize="small", loc="upper right", bbox_to_anchor=(1, 0))
+save("overview", panels, dpi=150)

@@ -95,9 +95,9 @@ def _figure(value: float, form: str = ".3f") -> str:
     return (text if text.strip("+-0.") else text.lstrip("+-")).replace("-", "\N{MINUS SIGN}")
 
 
-def _amount(value: float) -> str:
+def _amount(value: float, sign: str = "") -> str:
     """Three digits, or all of those before the point."""
-    return _figure(value, ",.0f" if abs(value) >= 100 else ".3g")
+    return _figure(value, f"{sign},.0f" if abs(value) >= 100 else f"{sign}.3g")
 
 
 def _percent(share: float, digits: int = 0) -> str:
