@@ -175,6 +175,25 @@ def test_a_large_study_is_cut_to_size(monkeypatch, tmp_path):
     assert "first 2 runs" in text
 
 
+def test_parcels_are_reported_by_their_own_areas(tmp_path):
+    ds = xurban.tutorial.open_dataset("parcels", count=400)
+    model = ds.urban.fit("vca", end=2015, trees=5)
+    sim = ds.urban.simulate(model, start=2010, end=2015, steps=1)
+    policies = {"trend": xurban.Scenario(), "linear": xurban.Scenario(demand="linear")}
+    future = ds.urban.simulate(model, end=2025, steps=1, scenarios=policies, runs=2)
+    path = write_report(ds, tmp_path / "r.html", model=model, validation=sim, scenarios=future)
+    text = path.read_text("utf-8")
+    assert sections(path) == ["brief", "data", "validation", "errors", "drivers", "scenarios"]
+    assert re.findall(r'data-view="(\w+)"', text) == ["changes", "landuse", "differences"]
+    assert "only the parcels that it never saw" in text
+    assert f"<b>{ds.urban.evaluate(sim)['fom']:.3f}</b>" in text
+    changed = (future.landuse.isel(year=-1) != future.landuse.isel(year=0)).mean("run").to_numpy()
+    shown = re.findall(r"2025:\s+([\d.]+) hectares changed", text)[:2]
+    assert list(map(float, shown)) == pytest.approx(changed @ ds["area"].to_numpy() / 1e4, abs=0.02)
+    with pytest.raises(xurban.InputError, match="works on rasters"):
+        write_report(ds, tmp_path / "other.html", model=fitted())
+
+
 def test_bad_arguments_are_refused_before_anything_is_read(tmp_path):
     ds, path = landscape(), tmp_path / "report.html"
     future = ds.urban.simulate(fitted(), end=2012)

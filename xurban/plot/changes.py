@@ -140,6 +140,9 @@ def pattern(
 
 def area_unit(ds: xr.Dataset, units: str | None) -> tuple[float, str]:
     """A cell's area and its unit; by default km2, or cells where areas would be wrong."""
+    if landscape.has_parcels(ds):  # which are counted in square metres
+        units = one_of("units", "hectares" if units is None else units, SQUARE_METRES)
+        return 1 / SQUARE_METRES[units], units.replace("2", "²")
     if units is not None and one_of("units", units, ["cells", *SQUARE_METRES]) == "cells":
         return 1, "cells"
     try:

@@ -28,6 +28,7 @@ SIGHTS = np.array(
 TO_XYZ = np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]])  # relative to white
 WHITE = (255, 255, 255)
 DARKEST = 28  # in CIELAB lightness: below it, small patches all look black
+LOUDEST = 65  # in CIELAB chroma
 
 
 def palette(legend: Legend, chosen: Mapping[Any, Any] | None = None) -> dict[int, str]:
@@ -55,7 +56,7 @@ def _most_distinct(taken: list[Colour], count: int) -> list[Colour]:
     pool: list[Any] = [*taken, *product(range(20, 240, 24), repeat=3)]
     x, y, z = np.cbrt(np.clip((np.array(pool) / 255) ** 2.2 @ SIGHTS.mT, 0, 1) @ TO_XYZ.T).transpose(2, 0, 1)
     seen = np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)  # CIELAB
-    nearest, picks = np.where(seen[0, :, 0] < DARKEST, 0, np.inf), []
+    nearest, picks = np.where((seen[0, :, 0] < DARKEST) | (np.hypot(*seen[0, :, 1:].T) > LOUDEST), 0, np.inf), []
     for turn in range(len(taken) + count):
         picks.append(turn if turn < len(taken) else int(nearest.argmax()))
         nearest = np.minimum(nearest, np.linalg.norm(seen - seen[:, picks[-1:]], axis=2).min(0))
@@ -71,7 +72,10 @@ def backdrop(legend: Legend) -> dict[int, str]:
 def backdrop_key(legend: Legend, year: int) -> dict[str, str]:
     """What the quiet colours mean."""
     frozen = legend.classes[legend.frozen[0]] if len(legend.frozen) == 1 else "frozen classes"
-    return {f"urban in {year}": URBAN_LAND, **({frozen: FROZEN_LAND} if legend.frozen else {}), "other land": OPEN_LAND}
+    key = {frozen: FROZEN_LAND} if legend.frozen else {}
+    if not legend.convertible:  # as on parcels, which are all urban
+        return key | {"other land": URBAN_LAND}
+    return {f"urban in {year}": URBAN_LAND, **key, "other land": OPEN_LAND}
 
 
 def painted(codes: np.ndarray, colours: Mapping[Any, Any], under: np.ndarray | None = None) -> np.ndarray:

@@ -15,7 +15,9 @@ from ..errors import InputError, switch
 from ..evaluate import map_in
 from ..io import landscape
 from ..io.legend import Classes
-from ..summary import summary
+from ..summary import Summary, summary
+from ..vca.census import count_land
+from ..vca.field import positions_of
 from .axes import add_legend, chart, entitle, swatches
 from .changes import area_unit, in_sample, period_of, require_run
 from .colours import SERIES, palette
@@ -82,7 +84,7 @@ def draw_areas(
     legend, codes = landscape.legend_of(ds), list(shades)
     tables = [(name, table, "model" in ds.attrs) for name, table in own.items()]
     tables += [(name, table, True) for name, table in run.items()]
-    start = landscape.years_of(ds)[0]
+    start = tables[0][1].index[0][0]
     first = tables[0][1]["area"].xs(start)
     title = "Area of each class" + " (simulated)" * ("model" in ds.attrs)
     axes = chart(ax, title, "year", f"change since {start} ({unit})" if net else f"area ({unit})")
@@ -106,7 +108,7 @@ def draw_areas(
             axes.fill_between(values.index, values["area_min"], values["area_max"], color=shade, alpha=0.25, lw=0)
     if tints:
         entitle(axes, title.replace("each class", handles.popitem()[0]))
-    if run and "model" not in ds.attrs:
+    if run and own and "model" not in ds.attrs:
         handles["observed maps"] = Line2D([], [], color="0.3", marker="o", markersize=4)
         handles |= {} if names else {"simulated run": Line2D([], [], color="0.3", linestyle="--")}
     for name, mark in marks.items():
@@ -199,7 +201,29 @@ def _ranked(ds: xr.Dataset, ranking: Any, start: int | None, end: int | None) ->
 
 def areas_of(ds: xr.Dataset, size: float) -> Areas:
     """Each scenario's areas by (year, class), in one pass. `size` is a cell's."""
-    table = summary(ds, units="cells").areas * size
+    table = (_parcel_summary(ds) if landscape.has_parcels(ds) else summary(ds, units="cells")).areas * size
     if "scenario" not in table.index.names:
         return {None: table}
     return {str(name): table.xs(name) for name in table.index.unique("scenario")}
+
+
+def _parcel_summary(ds: xr.Dataset) -> Summary:
+    """In square metres. As on a raster, change counts where both dates have a class."""
+    legend, area = landscape.legend_of(ds), ds["area"].to_numpy()
+    maps = ds["landuse"].sortby("year").transpose(..., "year", "parcel").compute()
+    found = np.zeros((3, *maps.shape[:-1], len(legend.codes)))
+    for run in np.ndindex(maps.shape[:-2]):
+        classes = [positions_of(own, area, legend, "landuse") for own in maps.data[run]]
+        for year, own in enumerate(classes):
+            census = count_land(np.rint(area), len(legend.codes), own, None, None, {0: (classes[0], own)})
+            flows = census.pairs[0][0]
+            found[:, *run, year] = (
+                census.classes[0].sum(1),
+                flows.sum(0) - flows.diagonal(),
+                flows.sum(0) - flows.sum(1),
+            )
+    coords = {dim: maps[dim].to_numpy() for dim in maps.dims[:-1]} | {"class": list(legend.names)}
+    counted = xr.Dataset(
+        {name: (list(coords), own) for name, own in zip(["area", "gained", "net"], found, strict=True)}, coords
+    )
+    return Summary({"areas": counted}, "m2", 1, None)

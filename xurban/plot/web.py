@@ -23,6 +23,8 @@ LEGEND_STYLE = (
     "position:absolute;z-index:1000;right:10px;bottom:28px;max-height:55%;overflow:auto;"
     "padding:6px 10px;border-radius:4px;background:white;font:13px sans-serif"
 )
+# Leaflet's grey ground covers it.
+OFFLINE = '<p style="position:absolute;z-index:-1;margin:1em">This map needs a connection, to load Leaflet.</p>'
 
 
 def interactive(
@@ -71,6 +73,7 @@ def interactive(
         for code, name in legend.classes.items()
     )
     page.get_root().html.add_child(folium.Element(f'<div style="{LEGEND_STYLE}">{rows}</div>'))
+    page.get_root().html.add_child(folium.Element(OFFLINE))
     return page
 
 

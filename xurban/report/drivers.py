@@ -14,10 +14,13 @@ from ..plot.explanations import response
 from .images import new_axes, svg
 
 MOST_CURVES, REPEATS = 6, 3
+OF_PARCELS = {"area": "the parcel's size", "landuse": "the parcel's present class"}
 CURVE_INCHES = (3.8, 2.3)
 
 
 def drivers_section(ds: xr.Dataset, model: FittedModel) -> dict[str, Any]:
+    if landscape.has_parcels(ds):
+        return {"model": model, "importance": model.tables["importances"].rename(OF_PARCELS).to_dict(), "curves": {}}
     # Layers of recent change are empty on the first map, so a model that has them is asked later on.
     between = [year for year in landscape.years_of(ds) if model.history.start < year < model.history.end]
     start = between[(len(between) - 1) // 2] if model.context and between else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -19,6 +19,7 @@ from .images import Map, png
 
 PIXELS_READ = 2e8  # of all runs' maps together, which bounds the memory
 PIXELS_SHOWN = 5e7  # of all frames of a view, which bounds the file
+UNCHANGED = "#ebedef"
 
 
 @dataclass
@@ -36,7 +37,7 @@ def views_of(sim: xr.Dataset, years: Sequence[int]) -> dict[str, View]:
     firsts: dict[tuple[str, str], np.ndarray] = {}
     with ThreadPoolExecutor() as pool:
         for ends in Ends.each(sim, years, min(PIXELS, math.isqrt(int(room)))):
-            pictures = dict(_pictures(sim, ends))
+            pictures = _pictures(sim, ends)
             if not firsts:
                 for (view, name), picture in pictures.items():
                     views[view].maps[name], firsts[view, name] = Map.of(picture), picture.image
@@ -48,13 +49,29 @@ def views_of(sim: xr.Dataset, years: Sequence[int]) -> dict[str, View]:
     return dict(views)
 
 
-def _pictures(sim: xr.Dataset, ends: Ends) -> Iterator[tuple[tuple[str, str], Picture]]:
+def _pictures(sim: xr.Dataset, ends: Ends) -> dict[tuple[str, str], Picture]:
     """By view and scenario."""
     legend = landscape.legend_of(sim)
     shades = palette(legend)
     key = dict(zip(legend.names, shades.values(), strict=True))
-    for name, picture, runs in zip(ends.names, scenario_pictures(sim, ends), ends.last, strict=True):
-        yield ("growth", name), picture
-        yield ("landuse", name), Picture(painted(runs[0], shades), ends.grid, name, key)
-    for name, picture in zip(ends.names[1:], difference_pictures(sim, ends, ends.names[0]), strict=True):
-        yield ("differences", name), picture
+
+    def differing(codes: np.ndarray, others: np.ndarray, same: str) -> Picture:
+        land = painted(codes, dict.fromkeys(shades, UNCHANGED))
+        image = painted(np.where(codes == others, legend.nodata, codes), shades, land)
+        return Picture(image, ends.grid, "", key | {same: UNCHANGED})
+
+    firsts, views = ends.last[:, 0], {}  # of the runs
+    if legend.convertible:
+        views["growth"] = scenario_pictures(sim, ends)
+    if sim.attrs.get("change") == "all" or not legend.convertible:
+        views["changes"] = [differing(*maps, "unchanged") for maps in zip(firsts, ends.first, strict=True)]
+    views["landuse"] = [Picture(painted(codes, shades), ends.grid, "", key) for codes in firsts]
+    if legend.convertible:
+        views["differences"] = difference_pictures(sim, ends, ends.names[0])
+    else:
+        views["differences"] = [differing(codes, firsts[0], f"as in {ends.names[0]}") for codes in firsts[1:]]
+    return {
+        (view, name): picture
+        for view, pictures in views.items()
+        for name, picture in zip(ends.names[view == "differences" :], pictures, strict=True)
+    }

@@ -6,6 +6,7 @@ import base64
 import io
 import re
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..plot.overview import Picture, aspect_of, scale_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+OnGrid = Callable[[Any], Any]  # puts what lies on parcels into cells to draw, and leaves a raster as it is
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 

@@ -16,8 +16,11 @@ import xarray as xr
 from ..errors import InputError, new_file
 from ..io import landscape
 from ..models.fitted import FittedModel
+from ..plot.parcels import burner
+from ..vca.fit import require_suited
 from .data import data_section
 from .drivers import drivers_section
+from .images import OnGrid
 from .runs import require_run
 from .scenarios import scenarios_section
 from .validation import named_runs, validation_section
@@ -55,17 +58,20 @@ def write_report(
         raise InputError(f"The path {path} must end in .html.")
     if model is not None and not isinstance(model, FittedModel):
         raise InputError(f"model must be what fit returned, not {model!r}. Call ds.urban.fit first.")
+    if model is not None:
+        require_suited(ds, model.model)
     runs = None if validation is None else named_runs(ds, validation)
     if scenarios is not None:
         require_run(ds, scenarios, "scenarios")
     target, place = new_file(path, overwrite), ds.attrs.get("title")
 
-    data = data_section(ds)
+    on_grid: OnGrid = burner(ds) if landscape.has_parcels(ds) else lambda given: given
+    data = data_section(ds, on_grid)
     sections = {
         "data": data,
-        "validation": runs and validation_section(ds, runs),
+        "validation": runs and validation_section(ds, runs, on_grid),
         "drivers": model and drivers_section(ds, model),
-        "future": None if scenarios is None else scenarios_section(ds, scenarios, data["areas"]),
+        "future": None if scenarios is None else scenarios_section(ds, scenarios, data["areas"], on_grid),
     }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -78,7 +84,7 @@ def write_report(
     script = templates.get_template("controls.js").render()
     page = templates.get_template("page.html").render(
         sections,
-        title=title or (f"Land-use change in {place}" if place else "Land-use change"),
+        title=title or (f"{place}: land-use change" if place else "Land-use change"),
         version=metadata.version("xurban"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -28,6 +28,8 @@ def require_run(ds: xr.Dataset, sim: Any, argument: str) -> None:
 def computed_once(sim: xr.Dataset, years: Sequence[int]) -> xr.Dataset:
     """The run's maps of `years`. Those yet to be simulated are kept compressed; a store's are read at each use."""
     sim = sim.sel(year=list(years))
+    if landscape.has_parcels(sim):  # their maps are small
+        return sim.compute()
     maps = sim["landuse"].data
     if not isinstance(maps, da.Array) or not any(str(name).startswith("simulate-") for name in maps.dask.layers):
         return sim

@@ -14,7 +14,8 @@ from ..evaluate import assess, start_of
 from ..io import landscape
 from ..plot.changes import TYPES, errors_picture, expansion_picture, in_sample
 from ..plot.overview import PIXELS
-from .images import Map
+from ..vca.evaluate import HELD_OUT, Trial
+from .images import Map, OnGrid
 from .runs import computed_once, require_run
 
 MOST_RUNS = 12
@@ -50,17 +51,18 @@ def named_runs(ds: xr.Dataset, given: Any) -> dict[str, Run]:
     return runs
 
 
-def validation_section(ds: xr.Dataset, runs: Mapping[str, Run]) -> dict[str, Any]:
+def validation_section(ds: xr.Dataset, runs: Mapping[str, Run], on_grid: OnGrid) -> dict[str, Any]:
     sims = {
         name: computed_once(sim.isel(run=0, missing_dims="ignore"), [start, year])
         for name, (sim, start, year) in runs.items()
     }
-    periods = dict.fromkeys(run[1:] for run in runs.values())
-    assessed = [_assessed(ds, name, run, sims[name]) for name, run in runs.items()]
+    # Parcels have neither patches nor `compare`.
+    periods = dict.fromkeys(run[1:] for run in runs.values() if not landscape.has_parcels(ds))
+    assessed = [_assessed(ds, name, run, sims[name], on_grid) for name, run in runs.items()]
     foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'
     return {
         "runs": assessed,
-        "best": assessed[foms[:, 0].argmax()],
+        "best": assessed[np.lexsort((-foms[:, 0], [run["in_sample"] for run in assessed]))[0]],
         "highest": foms.max(),
         "compared": compare(ds, sims) if len(runs) > 1 and len(periods) == 1 else None,
         "observed": {period: Map.of(expansion_picture(ds, *period, 1, PIXELS)) for period in periods},
@@ -68,19 +70,24 @@ def validation_section(ds: xr.Dataset, runs: Mapping[str, Run]) -> dict[str, Any
     }
 
 
-def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset) -> dict[str, Any]:
-    found = assess(ds, sim)
+def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset, on_grid: OnGrid) -> dict[str, Any]:
+    found, parcels, scored, held_out = assess(ds, sim), landscape.has_parcels(ds), None, False
+    if parcels:
+        trial = Trial.open(ds, sim, run.year, None, None, None)
+        scored, held_out = xr.DataArray(trial.scored, ds["area"].coords), bool(trial.caveats.flags[HELD_OUT])
+    errors = errors_picture(on_grid(ds), on_grid(sim), run.year, None, on_grid(scored), ERROR_PIXELS)
     return {
         "name": name,
         "start": run.start,
         "year": run.year,
         "of": run.sim.sizes.get("run", 1),
         "urban": sim.attrs.get("change", "urban") == "urban",
-        "in_sample": bool(in_sample(sim.attrs, run.start)),
+        "in_sample": bool(in_sample(sim.attrs, run.start)) and not held_out,
+        "held_out": held_out,
         "scores": found.scores,
         "caveats": found.caveats,
-        "coarser": found.by_resolution["fom"],
+        "coarser": found.by_resolution,
         "pattern": found.pattern,
-        "errors": Map.of(errors_picture(ds, sim, run.year, None, None, ERROR_PIXELS)),
-        "expansion": Map.of(expansion_picture(sim, run.start, run.year, 1, PIXELS)),
+        "errors": Map.of(errors),
+        "expansion": None if parcels else Map.of(expansion_picture(sim, run.start, run.year, 1, PIXELS)),
     }
