@@ -112,14 +112,17 @@ class Auto:
     def _boosted(self, gain: Gain, fold: int, seed: int) -> Forest:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        weights = np.ones(gain.converted.size) if gain.weights is None else gain.weights
+        def weights(part: np.ndarray) -> np.ndarray | None:
+            # Given weights, even equal ones, scikit-learn sorts a feature again for each of its bins.
+            return None if gain.weights is None else gain.weights[part]
+
         held = np.random.default_rng(seed).permutation(np.arange(gain.squares.max() + 1) % FOLDS)[gain.squares] == fold
         validation: dict[str, Any] = {}
         if all(np.bincount(gain.converted[part], minlength=2).min() >= 10 for part in (held, ~held)):
             validation = {
                 "X_val": gain.features[held],
                 "y_val": gain.converted[held],
-                "sample_weight_val": weights[held],
+                "sample_weight_val": weights(held),
             }
         learning = ~held if validation else np.ones_like(held)
         booster = HistGradientBoostingClassifier(
@@ -131,7 +134,7 @@ class Auto:
             **BOOSTING,
         )
         with threadpool_limits(1, "openmp"):  # the thread count changes how sums are rounded
-            booster.fit(gain.features[learning], gain.converted[learning], weights[learning], **validation)
+            booster.fit(gain.features[learning], gain.converted[learning], weights(learning), **validation)
         forest = Forest.of(booster)
         assert forest is not None
         return forest
