@@ -139,15 +139,16 @@ class Graph:
         """The tasks that `keys` need. A chunk that one task uses is read inside it, so it never travels."""
         tasks = dict(da.optimize(self._freeze(self._key("tasks", ())[0]), keys))
         uses = Counter(keys) + Counter(key for task in tasks.values() for key in task.dependencies)
-        for key, task in list(tasks.items()):
-            reads = [need for need in task.dependencies if uses[need] == 1 and need[0] in self._inputs]
+
+        def private(need: Any) -> list[Any]:
+            """The keys that make a chunk, if nothing else uses them."""
             # Dask leaves an alias where it has fused the steps of a read.
-            reads += [tasks[read].target for read in reads if isinstance(tasks.get(read), Alias)]
-            if (
-                reads
-                and key in tasks
-                and all(isinstance(tasks.get(read), Task | Alias) and uses[read] == 1 for read in reads)
-            ):
+            own = [need, tasks[need].target] if isinstance(tasks.get(need), Alias) else [need]
+            return own if all(isinstance(tasks.get(key), Task | Alias) and uses[key] == 1 for key in own) else []
+
+        for key, task in list(tasks.items()):
+            reads = [read for need in task.dependencies if need[0] in self._inputs for read in private(need)]
+            if reads and key in tasks:
                 tasks[key] = Task.fuse(task, *(tasks.pop(read) for read in reads), key=key)
         return tasks
 
