@@ -168,9 +168,8 @@ def _plan(
         shaper = Shaping(pattern, urban, legend.bytes_of(legend.urban))
         targets = targets[shaper.sources(targets.size)]
         counts = [shaper.split_counts(own, step) for step, own in enumerate(counts)]
-    phases = {id(phase): phase for phase in bounds.phases}
-    policies = {key: _policy(quotas, phase, targets, traits.threshold is not None) for key, phase in phases.items()}
-    steps = tuple(map(Step, counts, drivers, (policies[id(phase)] for phase in bounds.phases)))
+    policies = bounds.by_step(lambda phase: _policy(quotas, phase, targets, traits.threshold is not None))
+    steps = tuple(map(Step, counts, drivers, policies))
     groups = np.full(256, -1, np.int16)
     groups[legend.bytes_of(legend.codes)] = solution.groups
     regions = None if codes is None else Regions(codes, solution.parts, bounds.strata)

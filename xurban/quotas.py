@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from .stock import Stock
 from .terms import Terms
 
 Counted = Mapping[int, np.ndarray]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,20 @@ class Bounds:
         phases = phases_of(placed, stock.stage.schedule, (len(cells), size, size))
         return cls(stock, terms, strata, placed, phases, limits_of(terms.limits, stock.ledger))
 
+    def by_step(self, make: Callable[[Phase], T]) -> list[T]:
+        """What `make` gives for each step's phase: the same object for as long as that lasts."""
+        made = {key: make(phase) for key, phase in {id(phase): phase for phase in self.phases}.items()}
+        return [made[id(phase)] for phase in self.phases]
+
+    def sources(self, target: int) -> np.ndarray:
+        """By class: whether it may become the urban `target` where no rule forbids it."""
+        legend = self.stock.stage.legend
+        return np.isin(legend.codes, legend.convertible) & (self.terms.ease[:, target] > 0)
+
     def open_to(self, target: int, phase: Phase, cells: np.ndarray | None = None) -> np.ndarray:
         """Those of `cells` (region, class), by default the start's, that may become urban: by (zone, class)."""
         cells = self.stock.open if cells is None else cells
-        legend = self.stock.stage.legend
-        sources = np.isin(legend.codes, legend.convertible) & (self.terms.ease[:, target] > 0)
-        return self.stock.by_zone(cells * sources * ~phase.forbidden[self.strata, :, target])
+        return self.stock.by_zone(cells * self.sources(target) * ~phase.forbidden[self.strata, :, target])
 
     def holding_back(self, zone: int, changes: np.ndarray) -> list[str]:
         """The rules that close land in a zone, and the limits that its `changes` (step, class) come to."""
@@ -90,8 +99,7 @@ class Quotas:
 
     def shortfalls(self) -> pd.DataFrame:
         stock = self.bounds.stock
-        ledger = stock.ledger.pooled if self.bounds.terms.pooled(stock.stage) else stock.ledger
-        return ledger.shortfalls(stock.stage.schedule.years, self._short)
+        return stock.ledger_for(self.bounds.terms).shortfalls(stock.stage.schedule.years, self._short)
 
     def require_met(self, whose: str) -> None:
         bounds, stock, changes = self.bounds, self.bounds.stock, self.solution.changes
@@ -121,14 +129,14 @@ class Quotas:
             ' With on_shortfall="cap" or "spill" the run goes on.' if bounds.terms.areas or bounds.terms.limits else ""
         )
         years = stock.stage.schedule.years
-        raise (ledger.pooled if pooled else ledger).error(years, self._short, f"{whose}{cause}{advice}", rules)
+        raise stock.ledger_for(bounds.terms).error(years, self._short, f"{whose}{cause}{advice}", rules)
 
 
 def _urban_gain(bounds: Bounds, history: History, factor: float, counted: Counted) -> Solution:
     stock, terms, limits = bounds.stock, bounds.terms, bounds.limits
     legend, pooled = stock.stage.legend, terms.pooled(stock.stage)
     (target,) = legend.positions(history.target_codes(legend))
-    sources = np.isin(legend.codes, legend.convertible) & (terms.ease[:, target] > 0)
+    sources = bounds.sources(target)
     if not sources.any():
         raise InputError(f"No class may become {legend.names[target]!r}. Check frozen=, allowed= and costs=.")
     _require_about(target, bounds)
@@ -140,9 +148,7 @@ def _urban_gain(bounds: Bounds, history: History, factor: float, counted: Counte
     groups = np.full(sources.size, -1)
     groups[sources] = np.unique(np.where(floored, np.arange(sources.size), -1)[sources], return_inverse=True)[1]
     members = (groups[:, np.newaxis] == np.arange(groups.max() + 1)).astype(np.int64)
-    phases = {id(phase): phase for phase in bounds.phases}
-    by_phase = {key: bounds.open_to(target, phase) @ members for key, phase in phases.items()}
-    rooms = [by_phase[id(phase)] for phase in bounds.phases]
+    rooms = bounds.by_step(lambda phase: bounds.open_to(target, phase) @ members)
     weights = 1e-9 * rooms[0]
     if stock.stage.knows(history) and (pooled or members.shape[1] > 1):
         weights += wanted.built_on(stock, (history.start, history.end)) @ members
@@ -221,10 +227,10 @@ def _parts(bounds: Bounds, divided: np.ndarray) -> tuple[np.ndarray, flows.Parts
         np.add.at(sums, of_region, values)
         return sums
 
-    land, by_phase = stock.open.sum(1)[:, np.newaxis, np.newaxis] > 0, {}
-    for key, phase in {id(phase): phase for phase in bounds.phases}.items():
-        forbidden = phase.forbidden[bounds.strata]
+    def under(phase: Phase) -> tuple[np.ndarray, np.ndarray]:
+        forbidden, land = phase.forbidden[bounds.strata], stock.open.sum(1)[:, np.newaxis, np.newaxis] > 0
         usable = np.where(by_part(forbidden & land) > 0, by_part(stock.open[..., np.newaxis] * ~forbidden), np.inf)
-        by_phase[key] = ease * (by_part(~forbidden & land) > 0), usable
-    eases, usables = zip(*(by_phase[id(phase)] for phase in bounds.phases), strict=True)
+        return ease * (by_part(~forbidden & land) > 0), usable
+
+    eases, usables = zip(*bounds.by_step(under), strict=True)
     return of_region, flows.Parts(kinds[:, 0], by_part(stock.open), list(eases)), list(usables)

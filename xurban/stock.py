@@ -78,11 +78,14 @@ class Stock:
         labels = None if zoning is None else list(map(zoning.label, self._zoned[0].tolist()))
         return Ledger(self.stage.legend, labels, self.by_zone(self.open), self.by_zone(self.census.classes[..., 1]))
 
+    def ledger_for(self, terms: Terms) -> Ledger:
+        """That of a scenario's demand: the zones as one if it is pooled."""
+        return self.ledger.pooled if terms.pooled(self.stage) else self.ledger
+
     def recount(self, state: Layer, blocks: Blocks) -> np.ndarray:
         """As `open`, on a later map."""
-        return take_census(blocks, self.stage.legend, state, self.closed, self.stage.zoning, {}, self.areas).classes[
-            ..., 0
-        ]
+        census = take_census(blocks, self.stage.legend, state, self.closed, self.stage.zoning, {}, self.areas)
+        return census.classes[..., 0]
 
     def pairs(self, span: Span, pooled: bool = False) -> np.ndarray:
         """Cells by (zone, class before, class after)."""

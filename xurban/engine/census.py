@@ -104,7 +104,7 @@ def count_pairs(
     positions[known] = np.arange(known.size)
     size = known.size + 1
     states = [np.ascontiguousarray(legend.encode(values)).ravel() for values in maps]
-    offsets = np.zeros((3, 256), np.int64)
+    offsets = np.zeros((2, 256), np.int64)
     offsets[0] = positions * size
     if len(maps) == 2:
         offsets[1] = positions

@@ -115,5 +115,6 @@ def _key(first_step: int) -> str:
 
 
 def _checksums(landuse: np.ndarray, block: Block, legend: Legend, grid_width: int, *layers: np.ndarray) -> np.ndarray:
-    state, first_cell = legend.encode(landuse), block.top * grid_width + block.left
-    return np.array([checksum(layer, state, legend.nodata_byte, first_cell, grid_width) for layer in layers], np.uint64)
+    # numba would compile the kernel again for each layout.
+    place = np.ascontiguousarray(legend.encode(landuse)), legend.nodata_byte, block.top * grid_width + block.left
+    return np.array([checksum(np.ascontiguousarray(layer), *place, grid_width) for layer in layers], np.uint64)

@@ -5,6 +5,7 @@ No function here modifies its arguments, so Dask may run a task twice.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def site_of(
     uneven = policy.ease is not None and policy.ease.shape[1] > 256
     if setup.regions is None:
         origins, boxes = groups, np.array([[0, block.height - 1, 0, block.width - 1, 0]])
-        first_origin = None if closed is None else np.zeros(shape, np.int32)
+        first_origin = None if closed is None else np.zeros(shape, np.int8)
     else:
         runs = ZoneRuns.of(zones, areas)
         known = np.isin(runs.codes, setup.regions.codes)
@@ -168,7 +169,7 @@ def _rescore(
             target, place = setup.shaping.target, setup.place(-1, site.block, 0)
             if setup.seeding:  # the pattern does the seeding
                 values[target] = ranking.draw_seeds(cells, values[target], setup.seeding, False, place)
-            ranks, maps = suitability(setup, static, target, cells), (state, site.start)
+            ranks, maps = partial(suitability, setup, static, target, cells), (state, site.start)
             values = setup.shaping.split_scores(values, ranks, maps, setup.rule.halo, cells, place)
         if site.ease is not None:
             times_by_class(values, site.ease, state, site.strata, setup.rule.halo, cells)

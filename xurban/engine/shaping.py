@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ class Shaping(NamedTuple):
     def split_scores(
         self,
         scores: np.ndarray,
-        suitability: np.ndarray,
+        suitability: Callable[[], np.ndarray],
         maps: tuple[np.ndarray, np.ndarray],
         halo: int,
         cells: np.ndarray,
@@ -91,7 +92,7 @@ class Shaping(NamedTuple):
         kinds, joins = kinds_of(next(built), next(built), halo, cells, place)
         own = scores[self.target]
         if not own.all():
-            own = np.where(own > 0, own, UNSCORED * np.exp(np.clip(suitability, -15, 15)))
+            own = np.where(own > 0, own, UNSCORED * np.exp(np.clip(suitability(), -15, 15)))
         own = own * np.array([1, math.exp(-self.pattern.scatter)], np.float32).take(joins)
         split = np.empty((len(scores) + 3, cells.size), np.float32)
         split[: len(scores)] = scores

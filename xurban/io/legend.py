@@ -146,7 +146,7 @@ class Recoding:
         keys = sorted(self.table)
         results = np.array([*(self.table[key] for key in keys), self.fill], self.dtype)
         recoded = np.empty(values.shape, self.dtype)
-        if recode(values, np.array(keys, np.float64), results, recoded):
+        if recode(np.ascontiguousarray(values), np.array(keys, np.float64), results, recoded):
             unknown = ~np.isin(values, keys) & ~np.isnan(values) & (True if inside is None else inside)
             strangers, counts = np.unique(values[unknown], return_counts=True)
             if strangers.size and not self.lenient:

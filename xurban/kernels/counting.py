@@ -10,42 +10,33 @@ RUN = 32
 
 
 @jit
-def tally(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, size: int) -> np.ndarray:
-    """Count the cells of three flat byte maps in bins `offsets[0, a] + [1, b] + [2, c]`."""
-    counts = np.zeros(size, np.int64)
-    _tally_into(a, b, c, offsets, counts)
-    return counts
-
-
-@jit
 def tally_runs(
     a: np.ndarray, b: np.ndarray, edges: np.ndarray, zones: np.ndarray, offsets: np.ndarray, counts: np.ndarray
 ) -> None:
-    """As `tally` of two maps, into the row of `counts` of each run's zone."""
+    """Count the cells of two flat byte maps in bins `offsets[0, a] + offsets[1, b]`, in the row of each run's zone."""
     for run in range(zones.size):
-        own = a[edges[run] : edges[run + 1]]
-        _tally_into(own, b[edges[run] : edges[run + 1]], own, offsets, counts[zones[run]])
+        _tally_into(a[edges[run] : edges[run + 1]], b[edges[run] : edges[run + 1]], offsets, counts[zones[run]])
 
 
 @jit
-def _tally_into(a: np.ndarray, b: np.ndarray, c: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
+def _tally_into(a: np.ndarray, b: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
     first = np.uint64(0)  # of the current run of equal cells
     for start in range(0, a.size, RUN):
         here, length = np.uint64(start), min(RUN, a.size - start)
-        own_a, own_b, own_c = a[first], b[first], c[first]
+        own_a, own_b = a[first], b[first]
         # Land use comes in long runs, which vector instructions pass over at once.
         differs = np.uint8(length < RUN)
         if length == RUN:
             for step in range(RUN):
                 i = here + np.uint64(step)
-                differs = np.uint8(differs | (a[i] ^ own_a) | (b[i] ^ own_b) | (c[i] ^ own_c))
+                differs = np.uint8(differs | (a[i] ^ own_a) | (b[i] ^ own_b))
         for step in range(length if differs else 0):
             i = here + np.uint64(step)
-            if (a[i] ^ own_a) | (b[i] ^ own_b) | (c[i] ^ own_c):
-                counts[offsets[0, own_a] + offsets[1, own_b] + offsets[2, own_c]] += np.int64(i - first)
-                first, own_a, own_b, own_c = i, a[i], b[i], c[i]
+            if (a[i] ^ own_a) | (b[i] ^ own_b):
+                counts[offsets[0, own_a] + offsets[1, own_b]] += np.int64(i - first)
+                first, own_a, own_b = i, a[i], b[i]
     if a.size:
-        counts[offsets[0, a[first]] + offsets[1, b[first]] + offsets[2, c[first]]] += a.size - np.int64(first)
+        counts[offsets[0, a[first]] + offsets[1, b[first]]] += a.size - np.int64(first)
 
 
 @jit

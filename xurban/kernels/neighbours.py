@@ -38,6 +38,7 @@ def sum_by_cell(
 def sum_by_rectangle(
     state: np.ndarray,
     rectangles: np.ndarray,
+    window: int,
     counts: np.ndarray,
     whole: float,
     rows: np.ndarray,
@@ -45,10 +46,14 @@ def sum_by_rectangle(
     shares: np.ndarray,
 ) -> None:
     """Read each rectangle off a summed-area table of the rows that the cells' windows span."""
-    first, width = rows.min(), state.shape[1] + 1
-    table = np.zeros((rows.max() + rectangles[:, 2].max() - first + 1, width), np.int64)
-    flat, totals = table.ravel(), np.empty(rows.size, np.int64)
-    corners = ((rows - first) * width + columns).astype(np.uint64)
+    # Plain loops, as array expressions take numba several times as long to compile.
+    first, last, width = rows[0], rows[0], state.shape[1] + 1
+    for row in rows:
+        first, last = min(first, row), max(last, row)
+    table = np.zeros((last + window - first + 1, width), np.int64)
+    flat, totals, corners = table.ravel(), np.empty(rows.size, np.int64), np.empty(rows.size, np.uint64)
+    for i in range(rows.size):
+        corners[i] = (rows[i] - first) * width + columns[i]
     for target in range(counts.shape[0]):
         counted = counts[target]
         for row in range(table.shape[0] - 1):

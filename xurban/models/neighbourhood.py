@@ -61,7 +61,7 @@ class Neighbourhood:
             parts.append(np.empty((len(counts), some[0].size), np.float32))
             saved = some[0].size * (offsets.size - 4 * len(self.rectangles))
             if saved > 0 and saved > 2 * (int(np.ptp(some[0])) + window) * width:
-                sum_by_rectangle(state, self.rectangles, counts, whole, *some, parts[-1])
+                sum_by_rectangle(state, self.rectangles, window, counts, whole, *some, parts[-1])
             else:
                 sum_by_cell(state, offsets, self.weights, counts, whole, *some, parts[-1])
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
