@@ -2,6 +2,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 
+def pytest_collection_modifyitems(items):
+    """One after the other, so that one test process starts the cluster and not each."""
+    items.sort(key=lambda item: "client" not in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def client():
     """Two worker processes on loopback. Tests opt in with `dask.config.set(scheduler=client)`."""

@@ -69,8 +69,16 @@ def raster(values, transform=CORNER, crs=CRS, **attrs):
     values = np.asarray(values)
     y = transform.f + transform.e * (np.arange(values.shape[0]) + 0.5)
     x = transform.c + transform.a * (np.arange(values.shape[1]) + 0.5)
-    array = xr.DataArray(values, {"y": y, "x": x}, ("y", "x"), attrs=attrs).rio.write_transform(transform)
-    return array.rio.write_crs(crs) if crs else array
+    coords = {"y": y, "x": x, "spatial_ref": _grid_mapping(transform, crs).copy()}
+    array = xr.DataArray(values, coords, ("y", "x"), attrs=attrs)
+    array.encoding["grid_mapping"] = "spatial_ref"
+    return array
+
+
+@cache
+def _grid_mapping(transform, crs):
+    array = xr.DataArray([[0]], dims=("y", "x")).rio.write_transform(transform)
+    return (array.rio.write_crs(crs) if crs else array)["spatial_ref"].variable
 
 
 def write(path, values, transform=CORNER, crs=CRS, nodata=None, driver="GTiff", **options):
@@ -105,6 +113,11 @@ def arrays(shape=(60, 70), seed=0):
 
 
 def landscape(shape=(60, 70), seed=0, chunks=None):
+    return _landscape(shape, seed, chunks).copy()
+
+
+@cache
+def _landscape(shape, seed, chunks):
     return opened(*arrays(shape, seed), chunks)
 
 

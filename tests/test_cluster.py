@@ -1,6 +1,7 @@
 """Real scheduler and worker processes, killed clients, and S3, all on loopback."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -55,9 +56,9 @@ def bucket():
     server.stop()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory, bucket):
-    """The scheduler's address, and two workers that each have a folder of their own."""
+    """The scheduler's address, and two workers that each have a folder of their own. Its last test kills one."""
     with ExitStack() as stack:
         file = tmp_path_factory.mktemp("scheduler") / "scheduler.json"
         shared = [
@@ -76,6 +77,20 @@ def cluster(tmp_path_factory, bucket):
         yield json.loads(file.read_text())["address"], workers
 
 
+def test_the_example_job_runs_on_a_cluster_through_s3_and_extends(cluster, bucket, tmp_path):
+    ds = landscape(chunks=32)
+    ds.urban.to_zarr(f"{bucket}/job/in.zarr")
+    for end in (2011, 2013):
+        job = [EXAMPLES / "cluster_job.py", f"{bucket}/job/in.zarr", f"{bucket}/job/out.zarr", str(end)]
+        subprocess.run(
+            [sys.executable, *job, "--model", "logistic", "--scheduler", cluster[0]], cwd=tmp_path, check=True
+        )
+    expected = ds.urban.simulate("logistic", end=2013)
+    xr.testing.assert_identical(xurban.open_zarr(f"{bucket}/job/out.zarr"), expected)
+    with rasterio.open(tmp_path / "landuse.tif") as file:
+        np.testing.assert_array_equal(file.read(1), expected.landuse[-1])
+
+
 def test_a_worker_killed_in_a_step_changes_nothing(cluster, tmp_path, monkeypatch):
     address, workers = cluster
     monkeypatch.chdir(tmp_path)
@@ -89,20 +104,6 @@ def test_a_worker_killed_in_a_step_changes_nothing(cluster, tmp_path, monkeypatc
         workers[0].kill()
         same_maps(running.result().compute(), expected)
         assert len(client.nthreads()) == 1
-
-
-def test_the_example_job_runs_on_a_cluster_through_s3_and_extends(cluster, bucket, tmp_path):
-    ds = landscape(chunks=32)
-    ds.urban.to_zarr(f"{bucket}/job/in.zarr")
-    for end in (2011, 2013):
-        job = [EXAMPLES / "cluster_job.py", f"{bucket}/job/in.zarr", f"{bucket}/job/out.zarr", str(end)]
-        subprocess.run(
-            [sys.executable, *job, "--model", "logistic", "--scheduler", cluster[0]], cwd=tmp_path, check=True
-        )
-    expected = ds.urban.simulate("logistic", end=2013)
-    xr.testing.assert_identical(xurban.open_zarr(f"{bucket}/job/out.zarr"), expected)
-    with rasterio.open(tmp_path / "landuse.tif") as file:
-        np.testing.assert_array_equal(file.read(1), expected.landuse[-1])
 
 
 def test_s3_stores_refuse_and_replace_as_folders_do(bucket):
@@ -124,14 +125,19 @@ def test_s3_stores_refuse_and_replace_as_folders_do(bucket):
 def test_a_client_killed_at_random_moments_ends_in_the_same_map(tmp_path):
     ds, store = landscape((96, 96), chunks=32), tmp_path / "run.zarr"
     ds.urban.to_zarr(tmp_path / "in.zarr")
-    script = "import sys, xurban; xurban.open_zarr(sys.argv[1]).urban.simulate('logistic', end=2050, store=sys.argv[2])"
+    script = "import xurban; xurban.open_zarr(source).urban.simulate('logistic', end=2050, store=store)"
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["xurban", "sklearn.linear_model"])  # imported once for all the clients
     rng = np.random.default_rng(0)
     for sign in ["checkpoint", "checkpoint/static-0", "checkpoint/changes/1", "checkpoint/changes/12"]:
         with ExitStack() as stack:
-            process = started(stack, "-c", script, tmp_path / "in.zarr", store)
+            process = context.Process(target=exec, args=(script, {"source": tmp_path / "in.zarr", "store": store}))
+            process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
             wait_for((store / sign).exists)
             time.sleep(rng.uniform(0, 0.05))
-            assert process.poll() is None
+            assert process.is_alive()
         with pytest.raises(xurban.InputError, match="unfinished"):
             xurban.open_zarr(store)
     same_maps(ds.urban.simulate("logistic", end=2050, store=store), ds.urban.simulate("logistic", end=2050))

@@ -44,9 +44,9 @@ def samples_of(ds, model, **options):
     return seen[0]
 
 
-def test_import_neither_loads_torch_nor_compiles():
+def test_import_neither_loads_heavy_libraries_nor_compiles():
     script = (
-        "import sys, gc, numba, xurban; assert 'torch' not in sys.modules;"
+        "import sys, gc, numba, xurban; assert not {'torch', 'matplotlib', 'folium', 'shap'} & set(sys.modules);"
         "kernels = [x for x in gc.get_objects() if type(x) is numba.core.registry.CPUDispatcher];"
         "assert len(kernels) > 20 and not any(kernel.signatures for kernel in kernels)"
     )

@@ -10,7 +10,6 @@ import rioxarray
 import shapely
 import xarray as xr
 from affine import Affine
-from hypothesis import given, settings
 from landscapes import (
     CLASSES,
     CORNER,
@@ -22,7 +21,6 @@ from landscapes import (
     URBAN,
     WATER,
     arrays,
-    chunkings,
     raster,
     same_maps,
     write,
@@ -184,16 +182,17 @@ def test_interpolation_reaches_across_the_seams_of_tiles_and_uncovered_cells_are
     assert ds.p[40:].isnull().all()
 
 
-@settings(max_examples=6)
-@given(chunkings)
-def test_resampling_does_not_depend_on_chunks(chunks):
+def test_resampling_does_not_depend_on_chunks():
     def opened(chunks, source_chunks):
         layers = {"h": raster(HEIGHT).chunk(source_chunks), "soil": CLEAN}
         return open_landscape(
             {2000: CLEAN}, layers, **LEGEND, categorical=["soil"], crs=32650, resolution=3.7, chunks=chunks
         )
 
-    xr.testing.assert_identical(opened((chunks[0] * 9, chunks[1] * 9), chunks[0]), opened(None, -1))
+    whole = opened(None, -1).compute()
+    # Narrow, within one of GDAL's tiles, across its edge, and ending on it.
+    for chunks, source_chunks in [((64, 1000), 7), ((207, 333), 23), ((432, 171), 48), ((512, 256), 16)]:
+        xr.testing.assert_identical(opened(chunks, source_chunks).compute(), whole)
 
 
 def test_classes_and_categories_take_the_nearest_or_the_most_common():

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -69,11 +68,6 @@ def cells(ax, name):
 def named(names):
     values = np.arange(len(names) * 4, dtype=np.uint8).reshape(4, -1) % len(names)
     return xurban.open_landscape({2000: raster(values)}, classes=dict(enumerate(names)), urban=names[0])
-
-
-def test_importing_xurban_loads_no_plotting_library():
-    code = "import sys, xurban; print({'matplotlib', 'folium', 'shap', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize("flipped", [{}, {"y": slice(None, None, -1), "x": slice(None, None, -1)}])

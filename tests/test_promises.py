@@ -3,18 +3,23 @@
 import gc
 import tempfile
 import tracemalloc
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 import dask
 import dask.array as da
+import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 import xarray as xr
 from dask.callbacks import Callback
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from landscapes import (
     CLASSES,
+    CRS,
     FARM,
     FOREST,
     MODELS,
@@ -46,6 +51,12 @@ def few(model):
     return replace(model, max_samples=40) if "max_samples" in vars(model) else model
 
 
+@cache
+def persisted(shape, chunks):
+    """Opened once for all the models."""
+    return landscape(shape, chunks=chunks).persist()
+
+
 def forecast(ds, case, **options):
     model = case.fit(ds, seed=3)
     return model, ds.urban.simulate(model, end=2013, seed=4, device="cpu", **options).compute()
@@ -65,7 +76,7 @@ def test_one_seed_one_map_for_any_chunks_and_threads(case, shape, chunks, seed, 
 @every_model
 def test_one_seed_one_map_in_blocks_on_a_cluster_and_in_a_store(case, client, tmp_path):
     local_model, local = forecast(landscape((45, 60)), case)
-    ds = landscape((45, 60), chunks=32).persist()
+    ds = persisted((45, 60), 32)
     with dask.config.set(scheduler=client):
         remote_model, remote = forecast(ds, case)
         stored = ds.urban.simulate(remote_model, end=2013, seed=4, device="cpu", store=tmp_path)
@@ -100,7 +111,7 @@ def test_demand_is_met_exactly_and_nothing_else_changes(case, shape, chunks, sha
 
 @every_model
 def test_every_zone_gets_the_totals_of_its_demand_table(case):
-    ds, zones = landscape(chunks=32), np.add.outer(np.arange(60) // 25 * 10, np.arange(70) // 18)
+    ds, zones = persisted((60, 70), 32), np.add.outer(np.arange(60) // 25 * 10, np.arange(70) // 18)
     table = ds.urban.demand(fitted(case), end=2016, steps=2, zones=zones)
     maps = ds.urban.simulate(fitted(case), end=2016, steps=2, zones=zones).landuse.compute()
     assert table.diff()["urban"].max() > 10
@@ -118,21 +129,26 @@ def test_a_shortfall_is_listed_by_class_and_year(case):
         ds.urban.simulate(fitted(case), end=2014, demand=demand)
 
 
+@cache
+def derived(scrambled):
+    maps, drivers = arrays()
+    if scrambled:
+        rng = np.random.default_rng(0)
+        maps[2010] = rng.permuted(maps[2010], axis=0)
+        drivers["access"][2012] = rng.random((60, 70))
+    ds = opened(maps, drivers, chunks=32).urban.add_distance("to_towns", "urban", min_cells=3)
+    ds = ds.urban.add_focal("built", "urban", window=5).urban.add_distance("to_forest", ds.landuse == FOREST)
+    ds["by_hand"] = (ds.landuse == URBAN).astype("float32")
+    return ds.persist()
+
+
 @every_model
 def test_no_peeking(case):
-    def run(maps, drivers):
-        ds = opened(maps, drivers, chunks=32).urban.add_distance("to_towns", "urban", min_cells=3)
-        ds = ds.urban.add_focal("built", "urban", window=5).urban.add_distance("to_forest", ds.landuse == FOREST)
-        ds["by_hand"] = (ds.landuse == URBAN).astype("float32")
+    def run(ds):
         learned = case.fit(ds, end=2005)
         return learned.digest, ds.urban.simulate(learned, start=2005, end=2012).compute()
 
-    maps, drivers = arrays()
-    digest, sim = run(maps, drivers)
-    rng = np.random.default_rng(0)
-    maps[2010] = rng.permuted(maps[2010], axis=0)
-    drivers["access"][2012] = rng.random((60, 70))
-    scrambled_digest, scrambled = run(maps, drivers)
+    (digest, sim), (scrambled_digest, scrambled) = run(derived(False)), run(derived(True))
     assert scrambled_digest == digest
     same_maps(scrambled, sim)
 
@@ -161,17 +177,16 @@ def test_simulate_is_lazy(case, demand):
 @every_model
 def test_the_graph_grows_as_blocks_times_steps(case):
     def tasks(shape, steps):
-        ds = landscape(shape, chunks=16).sel(access_year=[2000]).persist()
+        ds = persisted(shape, 16).sel(access_year=[2000])
         return len(ds.urban.simulate(fitted(case), end=2010 + steps).landuse.data.dask)
 
     for side in (48, 96):
         assert 0 < tasks((side, side), 15) - tasks((side, side), 5) <= 10 * 4.4 * (side // 16) ** 2
 
 
-@every_model
-def test_no_task_holds_a_whole_layer(case):
-    ds = landscape((128, 128), chunks=32).urban.add_distance("to_towns", "urban", min_cells=2)
-    ds = ds.urban.add_slope("height").urban.add_focal("around", "access")
+@contextmanager
+def in_blocks():
+    """No task on a grid of 128 x 128 in chunks of 32 gives more than a quarter of a layer."""
     sizes = []
 
     def note(key, result, *_):
@@ -179,12 +194,19 @@ def test_no_task_holds_a_whole_layer(case):
             sizes.append(np.prod(result.shape[-2:]))
 
     with Callback(posttask=note):
-        learned = replace(case, model=few(case.model)).fit(ds, end=2005)
-        ds.urban.evaluate(ds.urban.simulate(learned, start=2005, end=2010))
+        yield
     assert 32 * 32 <= max(sizes) <= 128 * 128 / 4
 
 
-@pytest.mark.parametrize("name", ["logistic", "seaf-dense", "je", "plus"])  # one for each way of holding scores
+@every_model
+def test_no_task_holds_a_whole_layer(case):
+    ds = landscape((128, 128), chunks=32)
+    with in_blocks():
+        learned = replace(case, model=few(case.model)).fit(ds, end=2005)
+        ds.urban.evaluate(ds.urban.simulate(learned, start=2005, end=2010))
+
+
+@pytest.mark.parametrize("name", ["logistic", "seaf-dense", "je", "plus", "auto"])  # one for each way of holding scores
 def test_memory_of_a_stored_run_follows_the_block(name, tmp_path):
     model = fitted(MODELS[name])
 
@@ -206,9 +228,10 @@ def test_memory_of_a_stored_run_follows_the_block(name, tmp_path):
         tracemalloc.stop()
         return most
 
-    peak(1)
-    # Holding the scores alone would take 20 bytes a cell.
-    assert peak(3) - peak(1) < 14 * (384**2 - 128**2)
+    landscape().urban.simulate(model, end=2011, store=tmp_path / "warm")  # compiles, and fills the caches
+    # Holding the scores alone would take 20 bytes a cell, and the layers that "auto" derives 72. It does hold ten
+    # masks for the blocks within its widest window, which here are all.
+    assert peak(3) - peak(1) < (50 if name == "auto" else 14) * (384**2 - 128**2)
 
 
 @every_model
@@ -243,3 +266,37 @@ def test_a_store_is_never_overwritten_unasked(case, tmp_path):
     with pytest.raises(xurban.InputError, match="exists"):
         ds.urban.to_zarr(tmp_path)
     xr.testing.assert_identical(xurban.open_zarr(tmp_path), first)
+
+
+ROAD, RING = (
+    gpd.GeoSeries([shapely.LineString(np.reshape(ends, (2, 2)) + np.array([500_000, 3_396_200]))], crs=CRS).to_frame()
+    for ends in [(0, 100, 3800, 3000), (200, 3700, 3500, 900)]
+)
+LAYERS = {
+    "distance": lambda ds: ds.urban.add_distance("new", "urban", min_cells=2)["new"],
+    "slope": lambda ds: ds.urban.add_slope("height")["slope"],
+    "aspect": lambda ds: ds.urban.add_aspect("height")["aspect"],
+    "focal": lambda ds: ds.urban.add_focal("new", "access")["new"],
+    "density": lambda ds: ds.urban.add_density("new", ROAD, bandwidth=60)["new"],
+    "rasterized": lambda ds: ds.urban.add_rasterized("new", ROAD.buffer(200))["new"],
+    "travel time": lambda ds: ds.urban.add_travel_time("new", RING.centroid, ROAD)["new"],
+    "planned": lambda ds: ds.urban.add_distance("new", ROAD).urban.add_planned("new", {2015: RING})["new"],
+    "potential": lambda ds: ds.urban.potential(fitted(), 2005),
+    "potential of auto": lambda ds: ds.urban.potential(fitted(MODELS["auto"]), 2005),
+}
+
+
+@pytest.mark.parametrize("derive", LAYERS.values(), ids=LAYERS)
+def test_a_derived_layer_is_lazy_bounded_blind_to_later_maps_and_the_same_for_any_chunks(derive):
+    ds = landscape((128, 128)).compute()
+    original, whole = ds.copy(deep=True), derive(ds).compute()
+    xr.testing.assert_identical(ds, original)
+    assert whole.std() > 0
+    maps, drivers = arrays((128, 128))
+    scrambled = opened(maps | {2010: maps[2010][::-1]}, drivers, chunks=32)
+    with dask.config.set(scheduler=lambda *args, **options: pytest.fail("computed")):
+        lazy = derive(scrambled)
+    with in_blocks():
+        found = lazy.persist()
+    earlier = {"new_year": slice(2005)} if "from_landuse" in whole.attrs else {}
+    xr.testing.assert_identical(found.sel(earlier), whole.sel(earlier))

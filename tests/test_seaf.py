@@ -28,13 +28,13 @@ LAYERS = {"access": DRIVERS["access"][2000], "height": DRIVERS["height"]}
 DS = opened({2000: MAPS[2000], 2005: MAPS[2005]}, LAYERS)
 
 
-def potential(model, device="cpu"):
+def potential(model, device="cpu", some=slice(None)):
     """As the engine computes it."""
     rule = ModelRule(model, legend_of(DS), Grid.of(DS), device)
     state = np.pad(STATE, rule.halo, constant_values=NODATA)
     drivers = [np.pad(layer, rule.halo, constant_values=np.nan) for layer in LAYERS.values()]
     static = rule.static(drivers, Block(0, 0, 0, 0, *STATE.shape), state)
-    return rule.score(state, static, ROWS, COLUMNS)[0]
+    return rule.score(state, static, ROWS[some].copy(), COLUMNS[some].copy())[0]
 
 
 def every_window(model):
@@ -63,11 +63,12 @@ def network_of(model):
 def test_shortcuts_equal_evaluating_every_window(form, window):
     model = DS.urban.fit("seaf", convolution=form, window=window, epochs=2, max_samples=200, device="cpu")
     some = slice(None, None, 1 if window < 25 else 9)
-    expected = network_of(model)(
-        *(torch.tensor(part[some], dtype=torch.float64) for part in every_window(model))
-    ).detach()
+    network = network_of(model).requires_grad_(False)
+    # In batches that stay in cache.
+    batches = (torch.tensor(part[some], dtype=torch.float64).split(64) for part in every_window(model))
+    expected = torch.cat(list(map(network, *batches)))
     assert expected.std() > 1e-4
-    np.testing.assert_allclose(special.logit(np.float64(potential(model)))[some], expected, atol=1e-5)
+    np.testing.assert_allclose(special.logit(np.float64(potential(model, some=some))), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("form", "window"), [("dense", 9), ("dense", 11), ("window", 5)])
@@ -131,7 +132,7 @@ def test_a_cells_score_does_not_depend_on_its_batch(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_it_forecasts_far_better_than_chance(form):
     ds = xurban.tutorial.open_dataset("synthetic", size=160)
-    sim = ds.urban.simulate(SEAF(convolution=form), start=2010, end=2020, noise=False)
+    sim = ds.urban.simulate(SEAF(convolution=form, epochs=4), start=2010, end=2020, noise=False)
     assert ds.urban.evaluate(sim)["fom"] > 0.25  # chance scores 0.015
 
 

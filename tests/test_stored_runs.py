@@ -135,6 +135,12 @@ def edited(layer):
     return opened(maps, drivers)
 
 
+@pytest.fixture(scope="module")
+def plain_run(tmp_path_factory):
+    run(store := tmp_path_factory.mktemp("plain"))
+    return store
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -150,13 +156,13 @@ def edited(layer):
         (lambda: {"ds": edited("access"), "end": 2020}, "the driver 'access' differs"),
     ],
 )
-def test_another_run_is_refused_with_what_differs(tmp_path, options, message):
-    run(store := tmp_path / "run")
+def test_another_run_is_refused_with_what_differs(tmp_path, plain_run, options, message):
+    store, options = shutil.copytree(plain_run, tmp_path / "run"), options()
     before = contents(store)
     with pytest.raises(xurban.InputError, match=message):
-        run(store, **options())
+        run(store, **options)
     assert contents(store) == before
-    xr.testing.assert_identical(run(store, overwrite=True, **options()), run(**options()))
+    xr.testing.assert_identical(run(store, overwrite=True, **options), run(**options))
     assert list(tmp_path.iterdir()) == [store]
 
 
