@@ -3,6 +3,8 @@ BIN := .venv/bin
 READY := .venv/ready
 # Real-data tests run whenever this folder exists.
 export XURBAN_DATA ?= $(wildcard $(abspath ../shared/data))
+# Nothing is compiled on installing, so each process would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -18,7 +20,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# uv installs several times as fast as pip. torch comes first, from wherever pip is set up to find a build.
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.txt --editable ".[dev,s3]"
+	$(BIN)/pip install --quiet --no-compile --no-deps --constraint requirements.txt uv==0.14.0 torch
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable ".[dev,s3]"
 	touch $@
