@@ -10,7 +10,7 @@ import shapely
 import xarray as xr
 
 from ..errors import InputError, whole
-from ..io import dates, landscape, vectors
+from ..io import dates, vectors
 from ..io.geometry import PARCEL
 from ..io.landscape import ZONE_PAIRS
 from ..parcels.drivers import add_distance
@@ -92,7 +92,9 @@ def with_times(ds: xr.Dataset, parts: Mapping[int | None, xr.DataArray]) -> xr.D
 
 def road_layers(ds: xr.Dataset) -> dict[str, str]:
     """The names of the distances, by road type."""
-    return {ds[name].attrs[ROAD_TYPE]: name for name in landscape.driver_names(ds) if ROAD_TYPE in ds[name].attrs}
+    return dict(
+        sorted((own.attrs[ROAD_TYPE], str(name)) for name, own in ds.variables.items() if ROAD_TYPE in own.attrs)
+    )
 
 
 def transport_of(ds: xr.Dataset) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .trees import Forest, Tree
 
-EXACT_BITS = 52  # of a float's mantissa
+EXACT_BITS = 53  # of a float's mantissa
 
 
 def voting_forest(estimator: Any) -> Forest:
@@ -29,12 +29,15 @@ def voting_forest(estimator: Any) -> Forest:
 
 
 def vote_shares(forest: Forest, features: np.ndarray, classes: int) -> np.ndarray:
-    """By (class, parcel). The walker adds up one number, so each class counts its votes in its own bits of that."""
-    bits = len(forest.roots).bit_length()
-    shares, voted = np.zeros((classes, features.shape[1]), np.float32), np.unique(forest.values).astype(np.intp)
-    for some in np.array_split(voted, -(-voted.size // (EXACT_BITS // bits))):
-        shifts, worth = bits * np.arange(some.size), np.zeros(classes)
-        worth[some] = 2.0**shifts
-        totals = forest._replace(values=worth[forest.values.astype(np.intp)]).raw(features).astype(np.int64)
-        shares[some] = (totals >> shifts[:, np.newaxis] & 2**bits - 1) / len(forest.roots)
-    return shares
+    """By (class, parcel). The walker adds up one number, so each class counts its votes in its own digit of that."""
+    trees, leaves = len(forest.roots), forest.values.astype(np.intp)
+    votes, (*counted, last) = np.zeros((classes, features.shape[1]), np.float32), np.unique(leaves).tolist()
+    digits = int(EXACT_BITS / np.log2(trees + 1))
+    for first in range(0, len(counted), digits):
+        some, worth = counted[first : first + digits], np.zeros(classes, np.int64)
+        worth[some] = (trees + 1) ** np.arange(len(some))
+        totals = forest._replace(values=worth[leaves].astype(float)).raw(features).astype(np.int64)
+        for own in some:
+            totals, votes[own] = np.divmod(totals, trees + 1)
+    votes[last] = trees - votes.sum(0)
+    return votes / np.float32(trees)

@@ -22,7 +22,7 @@ from ..kernels.segments import nearest_to_points
 from .frame import Parcels
 from .zonal import zonal
 
-CELLS_A_BANDWIDTH = 10
+CELLS_A_BANDWIDTH = 20
 
 
 def add_zonal(
@@ -80,7 +80,7 @@ def add_distance(
 def add_density(
     ds: xr.Dataset, name: str, of: Any, *, bandwidth: float = 1000, as_of: int | None = None, **options: Any
 ) -> xr.Dataset:
-    """The mean of the raster driver over each parcel, from cells of a tenth of the bandwidth."""
+    """The mean of the raster driver over each parcel, from cells of a twentieth of the bandwidth."""
     parcels = Parcels.of(ds)
     grid = parcels.grid_of(number("bandwidth", bandwidth, 1) / CELLS_A_BANDWIDTH)
     surface = drivers.add_density(_blank(ds, grid), name, of, bandwidth=bandwidth, as_of=as_of, **options)[name]

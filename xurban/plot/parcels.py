@@ -13,16 +13,20 @@ import xarray as xr
 from ..errors import InputError, one_of, whole
 from ..io import landscape
 from ..io.geometry import metres_a_unit
-from ..metrics.pairing import require_comparable
+from ..io.grid import Grid
 from ..parcels.convert import on_grid, parcel_index
 from ..parcels.frame import Parcels
 from ..vca.evaluate import Trial
 from ..vca.potential import factors
 from . import changes, maps
-from .overview import PIXELS
+from .colours import OPEN_LAND, painted
+from .overview import PIXELS, draw_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+UNCHANGED = "#c9c9c9"
 
 
 def on_parcels(figure: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,19 +66,26 @@ def errors(
     sim: xr.Dataset,
     year: int | None = None,
     *,
+    change: str | None = None,
     mask: Any = None,
     held_out: bool | None = None,
-    **options: Any,
+    pixels: int = PIXELS,
+    ax: Axes | None = None,
 ) -> Axes:
     """The hits, misses and false alarms on the parcels that `evaluate` scores with the same arguments."""
-    require_comparable(ds, sim)
-    trial = Trial.open(ds, sim, year, options.get("change"), mask, held_out)
-    scored = xr.DataArray(trial.scored, ds["area"].coords)
-    if held_out := bool(trial.caveats.flags["held_out"]):
-        sim = sim.assign_attrs(
-            model=f"{sim.attrs['model']} on held-out parcels", fit_end=trial.start, calibrated_through=trial.start
-        )
-    return on_parcels(changes.errors)(ds, sim, year, mask=scored, **options)
+    trial = Trial.open(ds, sim, year, change, mask, held_out)
+    if "run" in sim.dims:
+        raise InputError("sim holds several along 'run'. Select one, as in .isel(run=0).")
+    codes = np.array([*trial.legend.codes, trial.legend.nodata])
+    outcomes = trial.change.outcomes(codes[trial.initial], codes[trial.observed], codes[trial.runs[0]])
+    meanings = changes.OUTCOMES | {0: ("rightly unchanged", UNCHANGED), -1: ("not scored", OPEN_LAND)}
+    cells = burner(ds, pixels)(xr.DataArray(np.where(trial.scored, outcomes.astype(np.int8), -1), ds["area"].coords))
+    image = painted(cells.to_numpy(), {code: colour for code, (_, colour) in meanings.items()})
+    title = f"{sim.attrs.get('model', 'Run')} against the observed map, {trial.start}-{trial.year}"
+    title += {(1, 0): ", held-out parcels", (0, 1): ", in-sample"}.get(
+        (int(trial.caveats.flags["held_out"]), int(trial.caveats.flags["in_sample"])), ""
+    )
+    return draw_map(ax, image, Grid.of(cells), title, dict(meanings.values()))
 
 
 def factor(name: str) -> Callable[..., Axes]:

@@ -16,7 +16,7 @@ from ..parcels.open import open_parcels
 CLASSES = ["vacant", "housing", "shops", "industry", "park"]
 YEARS = [2010, 2015, 2020]
 LOT, CORNER, CRS = 60, (480_000, 3_380_000), "EPSG:32650"
-ZONES_A_SIDE = 6
+ZONES_A_SIDE = 8
 MOVES = [("vacant", "housing", 0.2), ("housing", "shops", 0.06), ("industry", "housing", 0.1)]
 
 
@@ -37,11 +37,11 @@ def parcels(count: int = 4096, seed: int = 0) -> xr.Dataset:
     lots, districts = boxes(edges), boxes(np.linspace(0, width, ZONES_A_SIDE + 1))
     streets = [[(0, at), (width, at)] for at in np.linspace(0.1, 0.9, 3) * width]
     streets = shapely.linestrings(streets + [[point[::-1] for point in line] for line in streets])
-    highway = shapely.linestrings([[(0, 0.3 * width), (width, 0.3 * width)]])
-    # Speeds are low, so that even a small town takes a while to cross.
-    roads = placed([*streets, *highway], speed=[width / 900] * len(streets) + [width / 150])
+    highway = shapely.linestrings([[(0, 0), (width, width)]])
+    # Streets are slow, so that even a small town takes a while to cross.
+    roads = placed([*streets, *highway], speed=[width / 2500] * len(streets) + [width / 150])
     times = travel_times(
-        placed(districts, zone=range(districts.size)), roads=roads, speed="speed", off_road=width / 1500
+        placed(districts, zone=range(districts.size)), roads=roads, speed="speed", off_road=width / 3000
     )
 
     centres = shapely.centroid(lots)

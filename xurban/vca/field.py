@@ -16,7 +16,7 @@ from ..kernels.parcel_neighbours import ROWS, spread
 from ..parcels.frame import Parcels
 
 STRIP = 2**15  # parcels in a task
-PRECISION = 1024  # of a square metre, in the neighbours' sums
+PRECISION = 2**16  # of a square metre, in the neighbours' sums
 MOST_MOVES = 2 * 10**8  # parcels x classes
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..access.formulas import HIGHWAY, road_types
 from ..access.transport import TIMES, ZONE, road_layers, transport_of
 from ..blocks import Blocks, Graph, Node, Window
 from ..errors import InputError
@@ -29,6 +30,7 @@ class Tasks:
     def __init__(self, stage: Stage, initial: np.ndarray) -> None:
         self.stage, self.initial, self.parcels = stage, initial, Parcels.of(stage.ds)
         self.graph, self._inputs = Graph(Blocks((1, 1), (16, 16))), _Inputs(stage)
+        self.roads = road_layers(stage.ds)
         self._made: dict[Any, Any] = {}
         self._count = 0
 
@@ -59,7 +61,7 @@ class Tasks:
             require_suited(ds, model.model)
             model.history.require_classes(legend)
             if isinstance(model.model, AVCA):
-                model.model.road_terms(legend.names, sorted({*road_layers(ds), "highway"}))
+                model.model.road_terms(legend.names, road_types([*self.roads, HIGHWAY]))
                 zones = ds[ZONE].to_numpy()[self.field(model).rows] if TIMES in ds else None
             return self.add("scorer", Scorer, self.shared_field(model), self.share("model", model), legend, zones)
 
@@ -76,10 +78,12 @@ class Tasks:
         )
 
     def local(self, model: FittedModel, terms: Terms, year: float) -> Sequence[Node | None]:
-        if not isinstance(model.model, AVCA) or not (roads := road_layers(self.stage.ds)):
+        if not isinstance(model.model, AVCA) or not self.roads:
             return [None] * len(self.field(model).strips)
-        keys, layers = self._layers(list(roads.values()), terms, year)
-        return self._by_strip(("local", id(model), keys), model, Scorer.local, self.scorer(model), tuple(roads), layers)
+        keys, layers = self._layers(list(self.roads.values()), terms, year)
+        return self._by_strip(
+            ("local", id(model), keys), model, Scorer.local, self.scorer(model), tuple(self.roads), layers
+        )
 
     def impedance(self, model: FittedModel, terms: Terms, year: float) -> Node | None:
         if not isinstance(model.model, AVCA) or TIMES not in self.stage.ds:

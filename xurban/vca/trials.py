@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..errors import InputError
 from ..io import landscape
@@ -34,7 +35,11 @@ def try_out(lesson: Lesson, variants: Sequence[VCA], split: int | None, steps: i
     # A forest knows its own parcels by heart, so with two maps some squares are kept from it to be scored.
     low, high = (fit.lot_at(ds, lots, first.holdout + (1 - first.holdout) * share) for share in (0, TRIED_ON))
     tried = (lots >= low) & (split is not None or lots < high)
-    early, mask = replace(lesson, end=split or lesson.end), None if split else ~tried
+    landuse = ds["landuse"].variable
+    seen = (ds["year"].variable < lesson.end) | xr.Variable("parcel", lots >= low)
+    hidden = landuse.where(seen, landuse.dtype.type(landscape.legend_of(ds).nodata)).transpose(*landuse.dims)
+    ds = ds.assign(landuse=landuse.copy(data=hidden.data))
+    early, mask = replace(lesson, ds=ds, end=split or lesson.end), None if split else ~tried
     learned: dict[tuple[object, ...], FittedModel] = {}
     stage = Stage.read(ds, split or lesson.start, lesson.end, steps, None, None)
     terms, members = Terms.read(stage, Scenario(demand="observed")), []

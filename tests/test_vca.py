@@ -1,0 +1,316 @@
+"""The equations of A-VCA, and the six promises on parcels."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import dask
+import numpy as np
+import pytest
+import shapely
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lots import HIGHWAY, MAIN, NAMES, RAMPS, ZONES, areas, fitted, layer, opened, table, times, town
+from matplotlib.figure import Figure
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import cohen_kappa_score
+
+import xurban
+from xurban import DemandError, InputError, Scenario, rules
+from xurban.kernels.parcel_flows import above_mean, settle
+from xurban.models.votes import vote_shares, voting_forest
+from xurban.parcels.frame import Parcels
+from xurban.vca import field, score
+from xurban.vca.field import Field, classes_in
+
+both = pytest.mark.parametrize("name", ["avca", "vca"])
+WEST = layer([shapely.box(-10, -10, 995, 3000)])
+
+
+def forecast(ds, name, **options):
+    model = ds.urban.fit(name, end=2005, trees=12, seed=3)
+    return model, ds.urban.simulate(model, start=2005, end=2008, seed=4, **options).compute()
+
+
+def plain_factors(ds, codes, model):
+    """Neighbourhood, local and zonal accessibility by (class, parcel), straight from the paper."""
+    shapes, known = ds.parcel.values, codes != 255
+    centres, size = shapely.centroid(shapes), shapely.area(shapes)
+    apart, floored = shapely.distance(centres[:, None], centres), np.maximum(size, np.median(size[known]))
+    weights = np.exp(-apart / model.radius) * (apart < model.radius) * (1 - np.eye(size.size)) * size / floored[:, None]
+    members = np.array([codes == code for code in range(1, 5)])
+    near = members @ weights.T / (floored[known].max() / floored[known].min())
+    main, highway, ramp = (shapely.distance(centres, own.union_all()) for own in (MAIN, HIGHWAY, RAMPS))
+    ring = np.select([ramp <= 250, ramp <= 500, ramp <= 1000], [250, 500, 1000], 0)
+    on_highway, metres = (ring > 0) | (highway < main), np.where(ring > 0, ring, np.minimum(main, highway))
+    local = np.array([1 / (1 + metres / 1000)] * 4)
+    local[2] = np.where(on_highway, 1.5 / (1 + metres / 500), 1 / (1 + metres / 500))
+    zone = np.argmax([shapely.contains(own, centres) for own in ZONES.geometry], 0)
+    zonal = np.array([np.exp(-0.05 * times().values) @ np.bincount(zone, size * own) for own in members])
+    return near, local, (zonal / zonal.max(1, keepdims=True))[:, zone]
+
+
+def tuned(**options):
+    own = replace(fitted().model, road_weight={"shop": {"highway": 1.5}}, road_decay={"shop": 0.5}, **options)
+    return replace(fitted(), model=own)
+
+
+def test_the_factors_are_the_papers(monkeypatch):
+    monkeypatch.setattr(field, "STRIP", 70)
+    ds, model = town(), tuned()
+    codes, found = ds.landuse.values[0], ds.urban.factors(model, 2000).compute()
+    near, local, zonal = plain_factors(ds, codes, model.model)
+    other = (codes != 255) & (codes != np.arange(1, 5)[:, None])
+    np.testing.assert_allclose(found.neighbourhood.values[other], near[other], 1e-5)
+    np.testing.assert_allclose(found.local.values[other], local[other], 1e-5)
+    np.testing.assert_allclose(found.zonal.values[other], zonal[other], 1e-3)
+    expected = np.where(other & (codes != 5), found.suitability * near * local**0.6 * zonal**0.4, np.nan)
+    np.testing.assert_allclose(found.potential, expected, 1e-3)
+
+
+def test_a_worked_case():
+    lots = [shapely.box(-5, -5, 5, 5), shapely.box(290, -10, 310, 10), shapely.box(-10, 595, 10, 605)]
+    source = layer(lots, then=["vacant", "industrial", "industrial"], now=["industrial"] * 3)
+    zones = layer([shapely.box(-50, -50, 50, 700), shapely.box(50, -50, 400, 700)], zone=[1, 2])
+    ds = xurban.open_parcels(source, landuse={2000: "then", 2001: "now"})
+    od = xurban.travel_times(zones, roads=layer([shapely.LineString([(0, 0), (9, 0)])])).copy(data=[[0.0, 20], [20, 0]])
+    ds = ds.urban.add_transport(od, roads=layer([shapely.LineString([(-900, -850), (900, -850)])]))
+    found = ds.urban.factors(ds.urban.fit(holdout=0, area_floor=1, trees=5), 2000).sel(to="industrial").isel(parcel=0)
+    assert found.neighbourhood == pytest.approx(np.exp(-300 / 500) * (400 / 100) / (400 / 100), 1e-5)
+    assert found.local == pytest.approx(1 / (1 + 0.85 / 1.7))  # the paper's D for industry on main roads
+    assert found.zonal == pytest.approx((200 + 400 / np.e) / (400 + 200 / np.e))
+    assert found.accessibility == pytest.approx((2 / 3) ** 0.6 * 0.7331**0.4, 1e-4)
+
+
+def test_suitability_is_the_share_of_votes():
+    rng = np.random.default_rng(0)
+    features, classes = rng.random((3, 300), np.float32), rng.choice([0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12], 300)
+    forest = RandomForestClassifier(31, random_state=0).fit(features.T, classes)
+    votes = forest.classes_[np.array([tree.predict(features.T) for tree in forest.estimators_], int)]
+    np.testing.assert_allclose(
+        vote_shares(voting_forest(forest), features, 13), [(votes == k).mean(0) for k in range(13)], 1e-6
+    )
+
+
+def test_updating_around_changes_equals_searching_again(monkeypatch):
+    monkeypatch.setattr(field, "STRIP", 70)
+    own = Field.of(Parcels.of(town()), classes_in(town(), 2000), 5, 333)
+    changed, later = np.arange(0, own.rows.size, 7), own.initial.copy()
+    later[changed] = (later[changed] + 1) % 5
+    changes = np.array([changed, own.initial[changed], later[changed]])
+    for strip in own.strips:
+        assert np.array_equal(
+            own.updated(own.neighbours(strip), strip, changes), replace(own, initial=later).neighbours(strip)
+        )
+
+
+def test_only_moves_that_reach_their_transitions_mean_are_candidates():
+    scores, state = np.float32([[np.nan] * 4 + [1, 9], [1, 2, 6, -5, np.nan, np.nan]]), np.uint8([0, 0, 0, 0, 1, 1])
+    moves = above_mean(scores, state, state.astype(int), np.ones(4, int), False)
+    assert np.transpose(moves).tolist() == [[5, 0], [2, 1]]
+    assert above_mean(scores, state, state.astype(int), np.array([0, 1, 0, 0]), True)[0].tolist() == [0, 1, 2, 3]
+
+
+def test_each_step_takes_the_best_parcels_by_the_map_as_it_then_is():
+    ds, model = opened(table(even=True)), tuned()
+    demand = {2002: {"farm": areas(ds)[0, 0] - 16 * 2500, "shop": areas(ds)[0, 2] + 16 * 2500}}
+    run = ds.urban.simulate(
+        model, start=2000, end=2002, demand=demand, units="m2", allowed={"farm": "shop"}, noise=False
+    )
+    codes, votes = ds.landuse.values[0].copy(), ds.urban.factors(model, 2000).suitability.values[2]
+    for simulated in run.landuse.values[1:]:
+        near, local, zonal = (own[2] for own in plain_factors(ds, codes, model.model))
+        codes[np.argsort(-np.where(codes == 1, votes * near * local**0.6 * zonal**0.4, 0))[:8]] = 3
+        assert simulated.tolist() == codes.tolist()
+
+
+@given(st.integers(0, 10**6), st.integers(2, 9), st.integers(1, 40), st.booleans())
+def test_rounding_leaves_no_class_off_by_a_parcel(seed, classes, count, even):
+    rng = np.random.default_rng(seed)
+    sizes, shares = np.full(count, 100) if even else rng.integers(2, 500, count), np.zeros((count, classes), np.int64)
+    for row, size in zip(shares, sizes, strict=True):
+        np.add.at(row, rng.integers(0, classes, 3), np.diff([0, *sorted(rng.integers(0, size, 2)), size]))
+    chosen = settle(shares.copy(), np.zeros(classes, np.int64))
+    assert (shares[np.arange(count), chosen] > 0).all()
+    assert np.abs(np.bincount(chosen, sizes, classes) - shares.sum(0)).max() <= sizes.max()
+
+
+@both
+def test_one_seed_one_map_for_any_order_chunks_and_strips(name, monkeypatch):
+    with dask.config.set(scheduler="synchronous"):
+        model, run = forecast(town().compute(), name)
+    order = np.random.default_rng(0).permutation(400)
+    monkeypatch.setattr(field, "STRIP", 50)
+    other_model, other = forecast(opened(table().iloc[order]).chunk(parcel=37), name)
+    assert other_model.digest == model.digest
+    assert np.array_equal(other.landuse, run.landuse[:, order])
+    assert not np.array_equal(town().urban.simulate(model, start=2005, end=2008, seed=5).landuse, run.landuse)
+
+
+def test_a_cluster_gives_the_same_map(client):
+    run = town().urban.simulate(fitted(), end=2012)
+    assert np.array_equal(run.landuse.compute(scheduler=client), run.landuse)
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 999), st.booleans(), st.sampled_from([1, 3, 6]), st.sampled_from([None, "chain", "zones"]))
+def test_demand_is_met_to_within_one_parcel(seed, even, steps, kind):
+    ds, rng = opened(table(seed=seed, even=even)), np.random.default_rng(seed)
+    places = {"a": ds.travel_zone.values < 2, "b": ds.travel_zone.values >= 2} if kind == "zones" else {"": True}
+    now = np.array([areas(ds, own)[-1, :4] for own in places.values()])
+    wanted = np.array([0.3 * own + 0.7 * own.sum() * rng.dirichlet([1] * 4) for own in now])
+    if kind == "chain":
+        wanted = now + now[:, 1:].min() * 0.4 * np.array([-1, 0.2, 0.3, 0.5])
+    demand = {name: dict(zip(places, wanted[:, i].tolist(), strict=True)) for i, name in enumerate(NAMES[:3])}
+    options = {"chain": {"allowed": dict(pairwise(NAMES[:4]))}, None: {}}
+    options["zones"] = {"zones": np.where(ds.travel_zone < 2, "a", "b")}
+    run = ds.urban.simulate(
+        fitted(), end=2013, steps=steps, demand={2013: demand}, units="m2", **options[kind]
+    ).compute()
+    for own, first, last in zip(places.values(), now, wanted, strict=True):
+        line = first + np.outer((run.year - 2010) / 3, last - first)
+        assert np.abs(areas(run, own)[:, :4] - line).max() <= ds.area.max() + 20
+
+
+def test_demand_that_cannot_be_met_is_refused_in_square_metres():
+    with pytest.raises(DemandError, match=r"'home' falls short in 2011 by [\d,]+ m2"):
+        town().urban.simulate(fitted(), end=2011, demand={2011: {"home": 900}}, units="hectares")
+    with pytest.raises(InputError, match="Parcels have no cells"):
+        town().urban.simulate(fitted(), end=2011, demand={2011: {"home": 900}})
+
+
+@both
+def test_no_peeking_at_later_maps_or_held_out_parcels(name):
+    def derived(source):
+        return (
+            opened(source).urban.add_distance("to_shops", "shop").urban.add_accessibility("reach", times(), to="home")
+        )
+
+    source = table()
+    model, run = forecast(derived(source), name)
+    scrambled_model, scrambled = forecast(derived(source.assign(use2010=source.use2010[::-1].to_numpy())), name)
+    assert scrambled_model.digest == model.digest and scrambled.landuse.equals(run.landuse)
+    hidden = source.assign(use2005=source.use2005.mask(run.held_out.values & source.use2005.notna(), "works"))
+    assert forecast(derived(hidden), name)[0].digest == model.digest
+    assert float(run.area[run.held_out].sum() / run.area.sum()) == pytest.approx(0.4, abs=0.03)
+
+
+def test_pieces_are_held_out_with_their_parcel():
+    whole, cut = (forecast(ds, "vca")[1] for ds in (town(), town().urban.subdivide(parts=3)))
+    assert np.array_equal(cut.held_out, whole.held_out.values.repeat(3))
+
+
+def test_a_run_scores_nothing_until_it_is_computed(monkeypatch):
+    monkeypatch.setattr(score.Scorer, "suitability", lambda *_: 1 / 0)
+    run = town().urban.simulate(fitted(), end=2012)
+    with pytest.raises(ZeroDivisionError):
+        run.compute()
+
+
+@both
+def test_nothing_is_lost(name):
+    ds = town().copy(deep=True)
+    ds["height"] = ds.height.where(ds.parent % 3 > 0)
+    before, west = ds.copy(deep=True), ds.travel_zone.values % 2 == 0
+    first, *_, last = ds.urban.simulate(fitted(name), end=2020, restricted=WEST, on_shortfall="cap").landuse.values
+    changed = first != last
+    assert np.array_equal(first, ds.landuse[-1]) and (changed & np.isnan(ds.height.values)).any()
+    assert not changed[west | (first >= 5)].any() and (last[changed] < 5).all()
+    xr.testing.assert_identical(ds, before)
+
+
+def test_rules_and_costs_bind():
+    ds, west = town(), town().travel_zone.values % 2 == 0
+    plans = {
+        "free": Scenario(),
+        "ban": Scenario(rules=rules.Forbid(WEST, targets="home"), costs={"works": {"shop": 1}}),
+    }
+    plans["lure"] = Scenario(rules=rules.Incentive(WEST, weight=1000, targets="home"))
+    maps = ds.urban.simulate(fitted(), end=2015, scenarios=plans).landuse.values
+    free, ban, lure = ((maps[:, 1:] == 2) & (maps[:, :-1] != 2) & west).sum((1, 2))
+    assert ban == 0 < free < lure
+    assert not ((maps[1, :-1] == 4) & (maps[1, 1:] == 3)).any()
+
+
+def test_a_saved_model_and_a_stored_run_come_back(tmp_path):
+    ds, path = town(), tmp_path / "run.zarr"
+    tuned().save(tmp_path / "model")
+    model, expected = xurban.load_model(tmp_path / "model"), ds.urban.simulate(tuned(), end=2013).compute()
+    for end in (2012, 2013, 2011):
+        assert ds.urban.simulate(model, end=end, store=path).landuse.equals(expected.landuse.sel(year=slice(end)))
+    for other in ({"seed": 1}, {"demand": "linear", "restricted": WEST, "on_shortfall": "cap"}):
+        with pytest.raises(InputError, match="overwrite=True"):
+            ds.urban.simulate(model, end=2013, store=path, **other)
+    assert xurban.open_zarr(path).equals(expected)
+
+
+@pytest.mark.parametrize("weight", ["area", "count"])
+def test_scores_against_their_definitions(weight):
+    ds = town()
+    runs = ds.urban.simulate(fitted(), start=2000, end=2005, demand="observed", runs=3).compute()
+    before, after = ds.landuse.values[:2]
+    kept, rows = runs.held_out.values & (before < 255) & (after < 255), []
+    weights = (ds.area.values if weight == "area" else 1) * kept
+    for said in runs.landuse.values[:, -1]:
+        hits, kappa = (
+            weights @ ((before != after) & (said == after)),
+            cohen_kappa_score(after, said, sample_weight=weights),
+        )
+        rows.append(
+            [hits / (weights @ ((before != after) | (before != said))), hits / (weights @ (before != after)), kappa]
+        )
+    scores = ds.urban.evaluate(runs, weight=weight)
+    np.testing.assert_allclose(scores[["fom", "producers_accuracy", "kappa"]], np.mean(rows, 0))
+    assert scores["producers_accuracy_std"] == pytest.approx(np.std(rows, 0, ddof=1)[1])
+    assert scores[["held_out", "in_sample"]].tolist() == [1, 0]
+    assert ds.urban.evaluate(runs, held_out=False)[["held_out", "in_sample"]].tolist() == [0, 1]
+
+
+def test_shares_by_sub_area_and_figures():
+    ds = town()
+    run = ds.urban.simulate(fitted(), start=2005, end=2010).compute()
+    where = (ds.travel_zone.values == 1) & (ds.landuse.values[1:] < 255).all(0)
+    found = ds.urban.shares(run, zones=ZONES).loc["b"]
+    for column, land in {"actual": areas(ds, where)[-1], "simulated": areas(run, where)[-1]}.items():
+        np.testing.assert_allclose(found[column], 100 * land / land.sum())
+    assert ds.urban.evaluate(run)["held_out"] == 0 and "by area" in ds.urban.assess(run).title
+    plot, (one, two, three) = ds.urban.plot, Figure().subplots(3)
+    assert (
+        plot.accessibility(fitted(), to="shop", part="zonal", pixels=99, ax=one)
+        .get_title("left")
+        .startswith("Zonal acc")
+    )
+    votes = ds.urban.factors(fitted()).suitability.sel(to="home")
+    assert plot.suitability(fitted(), to="home", pixels=400, ax=two).images[-1].get_array().max() == votes.max()
+    assert "miss" in [text.get_text() for text in plot.errors(run, pixels=99, ax=three).get_legend().texts]
+
+
+def test_calibration_never_scores_held_out_parcels():
+    def search(source):
+        return opened(source).urban.calibrate(
+            xurban.models.AVCA(trees=8), {"radius": [150, 600], "beta": [0.01, 1]}, end=2005, steps=1
+        )
+
+    source = table()
+    best, trials = search(source)
+    assert (best.model.radius, best.model.beta) == tuple(trials.iloc[0, :2]) and trials["fom"].is_monotonic_decreasing
+    hidden = town().urban.simulate(best, end=2011).held_out.values & source.use2005.notna()
+    assert search(source.assign(use2005=source.use2005.mask(hidden, "works")))[1].equals(trials)
+
+
+def test_where_accessibility_drives_change_avca_beats_vca_and_a_new_road_moves_growth():
+    ds = xurban.tutorial.open_dataset("parcels", count=2500)
+    model = ds.urban.fit("avca", end=2015, holdout=0, trees=30)
+    models = model, replace(model, model=xurban.models.VCA())  # the same forest
+    avca, vca = (ds.urban.evaluate(ds.urban.simulate(own, start=2015, end=2020, steps=1, runs=4)) for own in models)
+    assert avca["fom"] > vca["fom"] + 2 * vca["fom_std"] > 3 * vca["fom_random"]
+
+    corner, faster = ds.travel_zone.values == 56, ds.travel_time.copy()
+    faster[56] = np.minimum(faster[56], 5)
+    road = [shapely.LineString(ds.isel(parcel=corner).parcel.values[0].exterior.coords)]
+    plans = {"now": Scenario(), "times": Scenario(drivers={"travel_time": {2022: faster}})}
+    plans["road"] = Scenario(drivers=plans["times"].drivers, planned={"to_highway": {2022: road}})
+    maps = ds.urban.simulate(model, end=2024, scenarios=plans).landuse.values
+    assert (maps[1:, :3] == maps[0, :3]).all()
+    now, by_times, by_road = ((maps[:, -1] != maps[:, 0]) & corner).sum(1)
+    assert now < by_times < by_road
