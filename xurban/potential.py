@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from operator import getitem
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from .blocks import Block, Graph, Layer, inner
+from .blocks import Block, Graph, inner
 from .engine.plan import Ground
 from .engine.rule import Policy, Setup
 from .engine.score import score_all, site_of
 from .errors import one_of
 from .fit import DEVICES, fit
 from .io import landscape
-from .io.grid import GRID_MAPPING, Grid
+from .io.grid import Grid
+from .io.layers import located
 from .kernels.ranking import NOISE_LEVELS
 from .members import blocks_for
 from .models.fitted import FittedModel
@@ -100,10 +100,3 @@ def block_potential(
     values[:, cells >> 16, cells & 0xFFFF] = scored.noisy.view(np.float32)
     np.copyto(values, np.nan, where=(setup.groups < 0)[own] | (own == setup.targets[:, np.newaxis, np.newaxis]))
     return values
-
-
-def located(name: str, values: Layer, grid: Grid, attrs: dict[str, Any], *leading: str) -> xr.DataArray:
-    """Layers with the coordinates and CRS of their grid."""
-    layers = xr.DataArray(values, grid.coords(), (*leading, "y", "x"), name, attrs)
-    layers.encoding["grid_mapping"] = GRID_MAPPING
-    return layers

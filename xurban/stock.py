@@ -13,7 +13,7 @@ from .demand.areas import MOST_AREAS, Placed
 from .demand.history import History
 from .demand.ledger import Ledger
 from .demand.series import Series
-from .engine.census import Census, take_census
+from .engine.census import ZONE_SHIFT, Census, take_census
 from .errors import InputError
 from .io import landscape
 from .io.layers import Frame
@@ -57,7 +57,7 @@ class Stock:
     @cached_property
     def _zoned(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         codes = np.zeros(1, np.int64) if self.census.zones is None else self.census.zones
-        return np.unique(codes if self.areas is None else codes >> 32, return_index=True, return_inverse=True)
+        return np.unique(codes if self.areas is None else codes >> ZONE_SHIFT, return_index=True, return_inverse=True)
 
     @property
     def zones(self) -> np.ndarray:

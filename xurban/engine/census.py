@@ -15,6 +15,7 @@ from ..io.zones import OUTSIDE, Zoning, require_few
 from ..kernels.counting import run_edges, tally_runs
 
 MOST_COUNTERS = 10**8
+ZONE_SHIFT = 32  # where areas cut zones, a code is `zone << ZONE_SHIFT | area bits`
 
 
 class Census(NamedTuple):
@@ -27,7 +28,7 @@ class Census(NamedTuple):
 
 
 class ZoneRuns(NamedTuple):
-    """A block's zones, as runs of cells within rows. Where areas cut them, a code is `zone << 32 | area bits`."""
+    """A block's zones, as runs of cells within rows."""
 
     codes: np.ndarray  # those present, ascending
     edges: np.ndarray  # each run's first flat cell, and then the size
@@ -39,7 +40,7 @@ class ZoneRuns(NamedTuple):
         edges = reduce(np.union1d, map(run_edges, layers))
         found = [part.ravel()[edges[:-1]] for part in layers]
         codes, zones = np.unique(
-            reduce(lambda high, low: high.astype(np.int64) << 32 | low, found), return_inverse=True
+            reduce(lambda high, low: high.astype(np.int64) << ZONE_SHIFT | low, found), return_inverse=True
         )
         return cls(codes, edges, zones)
 
@@ -76,7 +77,7 @@ def take_census(
         tasks.append(graph.map(f"count{i}", _count, *maps, legend, runs))
     results = iter(compute(graph, [task for parts in tasks for task in parts.values()]))
     own, *others = ([next(results) for _ in parts] for parts in tasks)
-    shift = 0 if areas is None else 32
+    shift = 0 if areas is None else ZONE_SHIFT
     listed = np.fromiter(zoning.labels if zoning else (), np.int64) << shift
     codes = np.unique(np.concatenate([*(found for found, _ in own), listed]))
     _require_room(codes.size, legend)

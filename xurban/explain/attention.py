@@ -12,12 +12,12 @@ from ..blocks import Window
 from ..errors import InputError, number, whole
 from ..io import landscape
 from ..io.grid import Grid
+from ..io.layers import located
 from ..models.convolutional import LEVELS, Convolutional
 from ..models.fitted import FittedModel
 from ..models.inputs import input_layers
 from ..models.rule import ModelRule
 from ..models.scaling import Features
-from ..potential import located
 
 
 def cell_at(grid: Grid, row: Any, column: Any, x: Any, y: Any) -> tuple[int, int]:

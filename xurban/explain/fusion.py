@@ -12,7 +12,7 @@ import xarray as xr
 from ..blocks import Block, Graph, Node, compute
 from ..errors import InputError
 from ..io import landscape
-from ..io.layers import Frame
+from ..io.layers import Frame, located
 from ..io.legend import CONVERTIBLE, NODATA, URBAN
 from ..io.zones import OUTSIDE, open_zones, require_few
 from ..models.fitted import FittedModel
@@ -20,7 +20,6 @@ from ..models.protocol import Area
 from ..models.rule import ModelRule
 from ..models.scaling import Features
 from ..models.seaf import SEAF
-from ..potential import located
 
 WEIGHTS = {"w_ls": "weight of land suitability", "w_ne": "weight of the neighbourhood effect"}
 # Weights are summed as whole multiples of 1 / UNIT, which is exact in any order.

@@ -15,15 +15,15 @@ import pandas as pd
 import xarray as xr
 from rasterio.enums import Resampling
 
-from ..blocks import Blocks, Graph, Node, Window, nested
+from ..blocks import Blocks, Graph, Layer, Node, Window, nested
 from ..errors import InputError
 from . import align, vectors
 from .dates import by_year
-from .grid import Grid
+from .grid import GRID_MAPPING, Grid
 from .landscape import map_of, years_of
 from .legend import MOST_CLASSES, Legend, require_classes
 from .reclassify import recoding_for
-from .sources import Source, open_source
+from .sources import Source, open_source, snapshot
 
 # Programs write the extremes of float32 for empty cells, and often round the tag or omit it.
 FLOAT_NODATA = 1e38
@@ -127,8 +127,7 @@ class Frame:
             return vectors.inside_polygons(name, source, self.grid).lazy(self.blocks)
         paired = isinstance(source, tuple) and len(source) == 2
         raster, value = source if paired else (source, 1)
-        # A lazy result must not follow what the caller later does to the array.
-        tiles = open_tiles(name, raster.copy() if isinstance(raster, np.ndarray | xr.DataArray) else raster)
+        tiles = open_tiles(name, snapshot(raster))
         if not paired and any(tile.dtype != bool for tile in tiles):
             raise InputError(
                 f"{name} is a raster of numbers, and programs differ in which number means yes. Say which, "
@@ -155,6 +154,13 @@ class Frame:
             with suppress(InputError):
                 return [align.locate(tile, grid) for tile in tiles]
         return [align.locate(tile, last) for tile in tiles]
+
+
+def located(name: str, values: Layer, grid: Grid, attrs: dict[str, Any], *leading: str) -> xr.DataArray:
+    """Layers with the coordinates and CRS of their grid."""
+    layers = xr.DataArray(values, grid.coords(), (*leading, "y", "x"), name, attrs)
+    layers.encoding["grid_mapping"] = GRID_MAPPING
+    return layers
 
 
 def distinct(layers: Sequence[da.Array]) -> list[np.ndarray]:

@@ -89,6 +89,11 @@ def open_source(name: str, raster: Raster) -> Source:
     return open_source(name, stored)
 
 
+def snapshot(raster: Any) -> Any:
+    """For a lazy result, which must not follow what the caller later does to an array."""
+    return raster.copy() if isinstance(raster, np.ndarray | xr.DataArray) else raster
+
+
 def _only_variable(name: str, ds: xr.Dataset) -> xr.DataArray:
     rasters = [str(key) for key, variable in ds.data_vars.items() if variable.ndim > 1]
     if len(rasters) != 1:

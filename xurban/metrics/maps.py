@@ -16,10 +16,10 @@ from ..blocks import Block, Blocks, Graph, Node, Window, nested
 from ..blocks.stash import stash, unstash
 from ..errors import InputError
 from ..io import align
-from ..io.grid import GRID_MAPPING, Grid
-from ..io.layers import Frame
+from ..io.grid import Grid
+from ..io.layers import Frame, located
 from ..io.legend import Classes, Legend, Recoding, require_classes
-from ..io.sources import Source, open_source
+from ..io.sources import Source, open_source, snapshot
 from ..io.zones import open_zones
 
 NODATA = 255
@@ -75,8 +75,8 @@ class Maps:
         lazy: bool = False,
     ) -> Maps:
         """With `lazy`, the graph's tasks must depend on these arguments alone."""
-        if lazy:  # the result must not follow what the caller later does to an array
-            rasters = {name: _snapshot(raster) for name, raster in rasters.items()}
+        if lazy:
+            rasters = {name: snapshot(raster) for name, raster in rasters.items()}
         first = next(iter(rasters.values()))
         opened = [open_source(name, raster) for name, raster in rasters.items()]
         grid = opened[0].grid
@@ -140,10 +140,7 @@ class Maps:
     def flag_map(self, name: str, parts: Parts, meanings: list[str]) -> xr.DataArray:
         """Blocks of positions in `meanings` as a lazy layer with CF flags."""
         attrs = {"flag_values": list(range(len(meanings))), "flag_meanings": " ".join(meanings), "nodata": NODATA}
-        layer = xr.Variable(("y", "x"), self.graph.array(name, parts, np.uint8), attrs, {"grid_mapping": GRID_MAPPING})
-        result = xr.DataArray(layer, self.grid.coords(), name=name)
-        result.encoding = layer.encoding
-        return result
+        return located(name, self.graph.array(name, parts, np.uint8), self.grid, attrs)
 
 
 def known(mask: np.ndarray | None, *maps: Coded) -> np.ndarray:
@@ -166,10 +163,6 @@ def _held(graph: Graph, name: str, parts: Parts) -> Parts:
     if len(parts) <= MOST_PLAIN_BLOCKS:
         return graph.keep(name, parts)
     return graph.parts(unstash, graph.map(name, stash, parts))
-
-
-def _snapshot(raster: Any) -> Any:
-    return raster.copy() if isinstance(raster, np.ndarray | xr.DataArray) else raster
 
 
 def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple[int, ...]:

@@ -10,13 +10,12 @@ import numpy as np
 import xarray as xr
 
 from ..blocks import Blocks, Graph, Layer, Node, compute
-from ..engine.census import ZoneRuns, count_pairs
+from ..engine.census import ZONE_SHIFT, ZoneRuns, count_pairs
 from ..io import landscape
 from ..io.legend import Legend
 from ..io.zones import Zoning, require_few
 
 MOST_HAZARDS = 16  # each is a bit of a stratum's code
-ZONE_SHIFT = 32  # as ZoneRuns codes a zone that areas cut
 ENSEMBLE = ("scenario", "run")
 MEASURES = ("area", "gained", "lost", "to_urban")
 
