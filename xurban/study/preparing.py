@@ -1,0 +1,70 @@
+"""Opening a study's landscape, and checking the study against it before any long work."""
+
+from __future__ import annotations
+
+import os
+
+import pandas as pd
+import xarray as xr
+
+from ..fit import lesson_for
+from ..scenario import Scenario
+from ..terms import Stage, read_scenarios
+from .mistakes import blamed
+from .policies import Terms
+from .reading import load
+from .schema import Run, Study
+
+
+def check(path: str | os.PathLike) -> pd.DataFrame:
+    """Refuse a study that has a mistake, or else return the table of `ds.urban.check`. Nothing is written."""
+    study = load(path)
+    ds = open_layers(study)
+    rehearse(study, ds)
+    return ds.urban.check(start=min(run.fit[0] for run in study.periods.values()))
+
+
+def open_layers(study: Study) -> xr.Dataset:
+    """The lazy landscape with its derived drivers."""
+    land = study.landscape or study.parcels
+    assert land is not None
+    with blamed("parcels" if study.parcels else "landscape"):
+        ds = land.open(study.drivers)
+    if study.transport:
+        with blamed("transport"):
+            ds = ds.urban.add_transport(**study.transport.arguments())
+    for name, derived in study.derived.items():
+        with blamed("derived", name):
+            ds = derived.add(ds, name)
+    return ds
+
+
+def rehearse(study: Study, ds: xr.Dataset) -> None:
+    """The checks that the study's calls begin with. It reads one map, and fits and simulates nothing."""
+    for key, run in study.periods.items():
+        for name in study.models_of(run):
+            model = study.models[name]
+            with blamed("models", name):
+                lesson_for(
+                    ds, model.build(), run.fit[0], run.fit[1], model.change, model.drivers, study.seed, study.device
+                )
+        with blamed(key):
+            _read_terms(ds, run, study.scenarios_of(run))
+    if study.forecast and not study.parcels:
+        _rehearse_exports(study, ds)
+
+
+def _rehearse_exports(study: Study, ds: xr.Dataset) -> None:
+    """On the last observed map, which is cheap beside a forecast that is found to be in vain."""
+    last = ds.isel(year=[-1])
+    with blamed("summary"):
+        last.urban.summary(**study.summary.arguments("reference"))
+    if study.boundaries:
+        with blamed("boundaries"):
+            last.urban.boundaries(**study.boundaries.arguments("year"))
+
+
+def _read_terms(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None) -> None:
+    given = run.arguments()
+    stage = Stage.read(ds, run.start, run.end, run.steps, given.get("restricted"), given.get("zones"))
+    read_scenarios(stage, Scenario(**{key: given[key] for key in Terms.model_fields if key in given}), scenarios)
