@@ -210,6 +210,8 @@ def test_bad_arguments_are_refused_before_anything_is_read(tmp_path):
     }.items():
         with pytest.raises(xurban.InputError, match=message):
             write_report(unread, **{"path": path} | options)
+    with pytest.raises(xurban.InputError, match=r"fitted on maps of \[2000\]"):
+        write_report(unread.sel(year=[2005, 2010]), path, model=fitted())
     path.write_text("mine")
     with pytest.raises(xurban.InputError, match="overwrite=True"):
         write_report(unread, path)

@@ -7,15 +7,25 @@ from typing import Any
 import xarray as xr
 
 from ..drivers.context import families
+from ..errors import InputError
 from ..explain import NEIGHBOURS, explain
 from ..io import landscape
 from ..models.fitted import FittedModel
 from ..plot.explanations import response
+from ..vca.fit import require_suited
 from .images import new_axes, svg
 
 MOST_CURVES, REPEATS = 6, 3
 OF_PARCELS = {"area": "the parcel's size", "landuse": "the parcel's present class"}
 CURVE_INCHES = (3.8, 2.3)
+
+
+def require_model(ds: xr.Dataset, model: Any) -> None:
+    if not isinstance(model, FittedModel):
+        raise InputError(f"model must be what fit returned, not {model!r}. Call ds.urban.fit first.")
+    require_suited(ds, model.model)
+    if absent := sorted({model.history.start, model.history.end} - set(landscape.years_of(ds))):
+        raise InputError(f"model was fitted on maps of {absent}, which the landscape lacks. Leave model= out.")
 
 
 def drivers_section(ds: xr.Dataset, model: FittedModel) -> dict[str, Any]:

@@ -17,9 +17,8 @@ from ..errors import InputError, new_file
 from ..io import landscape
 from ..models.fitted import FittedModel
 from ..plot.parcels import burner
-from ..vca.fit import require_suited
 from .data import data_section
-from .drivers import drivers_section
+from .drivers import drivers_section, require_model
 from .images import OnGrid
 from .runs import require_run
 from .scenarios import scenarios_section
@@ -56,10 +55,8 @@ def write_report(
     landscape.legend_of(ds)
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The path {path} must end in .html.")
-    if model is not None and not isinstance(model, FittedModel):
-        raise InputError(f"model must be what fit returned, not {model!r}. Call ds.urban.fit first.")
     if model is not None:
-        require_suited(ds, model.model)
+        require_model(ds, model)
     runs = None if validation is None else named_runs(ds, validation)
     if scenarios is not None:
         require_run(ds, scenarios, "scenarios")
