@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint
 
 demo: $(READY)
-	$(BIN)/python examples/demo.py
+	$(BIN)/xurban demo output/demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
