@@ -287,8 +287,10 @@ def test_the_folder_of_something_else_is_refused(small):
     with pytest.raises(InputError, match="is not empty"):
         study.run(written(small.parent, f'output = "inputs"\n{SMALL}', "other.toml"))
     assert sorted(small.parent.glob("inputs/*")) == before
+    with pytest.raises(InputError, match="lies among the results"):
+        study.run(written(small.parent, SMALL.replace("inputs/elevation.tif", "study-results/maps/forecast_2022.tif")))
     with FileLock(small.parent / "study-results/.xurban-lock"), pytest.raises(InputError, match="Another xurban"):
-        study.run(small)
+        study.run(written(small.parent, SMALL))
 
 
 def test_a_record_cannot_name_files_outside_the_results(small):
@@ -378,7 +380,7 @@ def test_an_absurd_file_is_refused(home, text, message):
 
 
 def test_a_file_from_notepad_is_read_or_refused_by_its_encoding(home):
-    (file := home / "notepad.toml").write_bytes(SMALL.replace("\n", "\r\n").encode("utf-8-sig"))
+    (file := home / "notepad.toml").write_bytes(f'title = "A\xa0city"{SMALL}'.replace("\n", "\r\n").encode("utf-8-sig"))
     assert study.load(file).landscape.classes[3] == "林地"
     file.write_bytes(SMALL.encode("gbk"))
     with pytest.raises(InputError, match="not UTF-8"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,8 @@ MOST_WORKERS = 1024
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from xurban.cli import execute
 

@@ -31,7 +31,11 @@ def run(path: str | os.PathLike, *, progress: bool = True) -> Results:
     # A bar in a log file would be a line for each update.
     steps = steps_of(results, inputs, progress and sys.stderr.isatty())
     name = _name(path, study)
-    if _outdated(steps, Ledger(study.output, name)):
+    ledger = Ledger(study.output, name)
+    for file in inputs.hashes:
+        if file.resolve().is_relative_to(study.output.resolve()):
+            raise InputError(f"{file} is an input, and lies among the results, which are replaced. Move it.")
+    if _outdated(steps, ledger):
         rehearse(study, open_layers(study))
     with Ledger.locked(study.output, name) as ledger:
         current = [ledger.is_current(step.name, step.key) for step in steps]

@@ -167,8 +167,8 @@ def _integer_key(key: str) -> int:
 
 
 def _name(name: str) -> str:
-    if not name.strip() or len(name) > 200 or not name.isprintable():
-        raise Mistake("a name must be 1 to 200 printable characters.")
+    if not name.strip() or len(name) > 200 or re.search(r"[\x00-\x1f\x7f]", name):
+        raise Mistake("must be 1 to 200 characters on one line.")
     return name
 
 
