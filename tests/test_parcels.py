@@ -176,3 +176,14 @@ def test_parcels_become_a_raster_and_come_back():
         ds.urban.fit("flus")
     with pytest.raises(InputError, match="works on parcels"):
         cells.urban.fit("vca")
+
+
+def test_a_raster_run_brings_back_only_its_changes():
+    ds = town()
+    cells = ds.urban.to_raster(10)[["landuse"]].sel(year=[2005, 2010]).compute().assign_attrs(model="any", start=2005)
+    cells["landuse"][1] = cells.landuse[0].where((cells.x < EAST + 980) | (cells.landuse[0] == 255), 2)
+    first, last = ds.urban.from_raster(cells).landuse.values
+    assert np.array_equal(first, ds.landuse[1])
+    changed, east = first != last, ds.centre_x.values > EAST + 1000
+    assert not changed[~east | (first >= 5)].any() and (last[changed] == 2).all()
+    assert changed[east & np.isin(first, [1, 3, 4]) & (ds.area.values > 1600)].all()

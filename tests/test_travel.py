@@ -61,7 +61,7 @@ def test_missing_pairs_are_filled_as_stated(tmp_path):
     filled, within = read(text, tmp_path, missing="estimate"), 2 + 10 * 128 / 45 / np.pi**1.5
     np.testing.assert_allclose(filled, [[within, 12, 32], [12, within, 22], [32, 22, within]])
     assert filled.attrs["filled"] == 7
-    assert np.isinf(read(text, tmp_path, missing=float("inf"))).sum() == 7
+    assert np.isinf(read(text, tmp_path, missing=float("inf"))).sum() == 4
 
 
 def test_times_over_a_network_by_hand():
@@ -102,3 +102,11 @@ def test_accessibility_as_a_driver(on):
     )
     with pytest.raises(InputError, match="ignore the later roads"):
         ds.urban.add_accessibility("a", dated, to="shop")
+
+
+def test_marks_for_out_of_reach_spoil_no_other_pair(tmp_path):
+    text = "OTAZ,DTAZ,min\n1,2,12\n1,10,32\n2,10,22\n10,2,99999"
+    assert read(text, tmp_path, missing="estimate").values.diagonal().max() < 10
+    assert read(text, tmp_path, missing=float("inf")).values.diagonal()[:2].tolist() == [6, 11]
+    with pytest.raises(InputError, match="do not state their unit"):
+        read("from,to,min_time\n1,2,3", tmp_path)

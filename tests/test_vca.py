@@ -17,6 +17,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import xurban
 from xurban import DemandError, InputError, Scenario, rules
+from xurban.access.transport import zone_numbers
 from xurban.kernels.parcel_flows import above_mean, settle
 from xurban.models.votes import vote_shares, voting_forest
 from xurban.parcels.frame import Parcels
@@ -156,14 +157,14 @@ def test_a_cluster_gives_the_same_map(client):
 @given(st.integers(0, 999), st.booleans(), st.sampled_from([1, 3, 6]), st.sampled_from([None, "chain", "zones"]))
 def test_demand_is_met_to_within_one_parcel(seed, even, steps, kind):
     ds, rng = opened(table(seed=seed, even=even)), np.random.default_rng(seed)
-    places = {"a": ds.travel_zone.values < 2, "b": ds.travel_zone.values >= 2} if kind == "zones" else {"": True}
+    places = {"a": zone_numbers(ds) < 2, "b": zone_numbers(ds) >= 2} if kind == "zones" else {"": True}
     now = np.array([areas(ds, own)[-1, :4] for own in places.values()])
     wanted = np.array([0.3 * own + 0.7 * own.sum() * rng.dirichlet([1] * 4) for own in now])
     if kind == "chain":
         wanted = now + now[:, 1:].min() * 0.4 * np.array([-1, 0.2, 0.3, 0.5])
     demand = {name: dict(zip(places, wanted[:, i].tolist(), strict=True)) for i, name in enumerate(NAMES[:3])}
     options = {"chain": {"allowed": dict(pairwise(NAMES[:4]))}, None: {}}
-    options["zones"] = {"zones": np.where(ds.travel_zone < 2, "a", "b")}
+    options["zones"] = {"zones": np.where(zone_numbers(ds) < 2, "a", "b")}
     run = ds.urban.simulate(
         fitted(), end=2013, steps=steps, demand={2013: demand}, units="m2", **options[kind]
     ).compute()
@@ -211,7 +212,7 @@ def test_a_run_scores_nothing_until_it_is_computed(monkeypatch):
 def test_nothing_is_lost(name):
     ds = town().copy(deep=True)
     ds["height"] = ds.height.where(ds.parent % 3 > 0)
-    before, west = ds.copy(deep=True), ds.travel_zone.values % 2 == 0
+    before, west = ds.copy(deep=True), zone_numbers(ds) % 2 == 0
     first, *_, last = ds.urban.simulate(fitted(name), end=2020, restricted=WEST, on_shortfall="cap").landuse.values
     changed = first != last
     assert np.array_equal(first, ds.landuse[-1]) and (changed & np.isnan(ds.height.values)).any()
@@ -220,7 +221,7 @@ def test_nothing_is_lost(name):
 
 
 def test_rules_and_costs_bind():
-    ds, west = town(), town().travel_zone.values % 2 == 0
+    ds, west = town(), zone_numbers(town()) % 2 == 0
     plans = {
         "free": Scenario(),
         "ban": Scenario(rules=rules.Forbid(WEST, targets="home"), costs={"works": {"shop": 1}}),
@@ -269,7 +270,7 @@ def test_scores_against_their_definitions(weight):
 def test_shares_by_sub_area_and_figures():
     ds = town()
     run = ds.urban.simulate(fitted(), start=2005, end=2010).compute()
-    where = (ds.travel_zone.values == 1) & (ds.landuse.values[1:] < 255).all(0)
+    where = (zone_numbers(ds) == 1) & (ds.landuse.values[1:] < 255).all(0)
     found = ds.urban.shares(run, zones=ZONES).loc["b"]
     for column, land in {"actual": areas(ds, where)[-1], "simulated": areas(run, where)[-1]}.items():
         np.testing.assert_allclose(found[column], 100 * land / land.sum())
@@ -305,7 +306,7 @@ def test_where_accessibility_drives_change_avca_beats_vca_and_a_new_road_moves_g
     avca, vca = (ds.urban.evaluate(ds.urban.simulate(own, start=2015, end=2020, steps=1, runs=4)) for own in models)
     assert avca["fom"] > vca["fom"] + 2 * vca["fom_std"] > 3 * vca["fom_random"]
 
-    corner, faster = ds.travel_zone.values == 56, ds.travel_time.copy()
+    corner, faster = zone_numbers(ds) == 56, ds.travel_time.copy()
     faster[56] = np.minimum(faster[56], 5)
     road = [shapely.LineString(ds.isel(parcel=corner).parcel.values[0].exterior.coords)]
     plans = {"now": Scenario(), "times": Scenario(drivers={"travel_time": {2022: faster}})}
@@ -314,3 +315,23 @@ def test_where_accessibility_drives_change_avca_beats_vca_and_a_new_road_moves_g
     assert (maps[1:, :3] == maps[0, :3]).all()
     now, by_times, by_road = ((maps[:, -1] != maps[:, 0]) & corner).sum(1)
     assert now < by_times < by_road
+
+
+def test_zones_go_by_name_and_rules_that_would_do_nothing_are_refused():
+    ds, backwards = town(), slice(None, None, -1)
+    turned = ds.isel(origin=backwards, destination=backwards)
+    xr.testing.assert_allclose(turned.urban.factors(fitted()).zonal, ds.urban.factors(fitted()).zonal)
+    for own, message in [(ds.isel(origin=backwards), "same order"), (turned.isel(origin=[0], destination=[0]), "lack")]:
+        with pytest.raises(InputError, match=message):
+            own.urban.simulate(fitted(), end=2011)
+    with pytest.raises(InputError, match="Name fewer with urban="):
+        ds.urban.simulate(fitted(), end=2011, rules=rules.Boundary(WEST))
+
+
+def test_a_parcel_changes_once_while_others_are_left_and_true_areas_add_up():
+    maps = town().urban.simulate(fitted(), end=2016).landuse.values
+    changes = (maps[1:] != maps[:-1]).sum(0)
+    assert (changes > 1).sum() < 0.05 * (changes == 1).sum()
+    totals = dict(zip(NAMES, areas(town())[-1].tolist(), strict=True))
+    run = town().urban.simulate(fitted(), end=2011, demand={2011: totals}, units="m2")
+    np.testing.assert_allclose(areas(run)[-1], list(totals.values()), 0.02)

@@ -148,7 +148,9 @@ def simulate(
         stage.require_past()
         model = "auto" if model is None else model
         # The run starts where the fit ends, so no parcels need holding out.
-        options = {"holdout": 0} if landscape.has_parcels(ds) and str(model) in ("auto", "avca", "vca") else {}
+        options: dict[str, Any] = (
+            {"holdout": 0} if landscape.has_parcels(ds) and str(model) in ("auto", "avca", "vca") else {}
+        )
         model = fit(ds, model, end=schedule.start, seed=seed, device=device, **options)
     require_suited(ds, model.model)
     if refit:

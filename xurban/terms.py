@@ -14,7 +14,7 @@ from . import drivers
 from .access.times import times_by_year
 from .access.transport import TIMES, with_times
 from .blocks import Layer
-from .demand.areas import moves_of
+from .demand.areas import moves_of, require_open_land
 from .demand.costs import ease_of
 from .demand.history import History
 from .demand.limits import read_limit
@@ -120,6 +120,7 @@ class Terms:
         demand: Any = "markov" if given.demand is None else given.demand
         cells_a_head = None
         if isinstance(demand, Population):
+            require_open_land(legend, "Demand from population")
             per_head, demand = demand.per_head, demand.series(column)
             cells_a_head = None if per_head is None else per_head / grid.cell_area()
         elif not isinstance(demand, str) or Path(demand).suffix.lower() in tables.SUFFIXES:

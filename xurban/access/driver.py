@@ -68,7 +68,8 @@ def add_accessibility(
         raise InputError("add_accessibility needs times, or else roads= without to=.")
     bare, parcels = ds[["landuse"]], Parcels.of(ds) if landscape.has_parcels(ds) else None
     parts: dict[Any, Any] = {None: None} if times is None else times_by_year(times)
-    first, attrs = next(iter(parts.values())), {adding.MEASURE: "accessibility"}
+    first = next(iter(parts.values()))
+    attrs: dict[str, Any] = {adding.MEASURE: "accessibility"}
     if times is not None:
         zones = polygons_of(first), "zone"
         zone = da.asarray((parcels.zoning(zones, ds) if parcels else open_zones(zones, Frame.of(ds))).layer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,17 @@ from ..io import tables
 NAME = "The travel times"
 MINUTES = {"seconds": 1 / 60, "minutes": 1.0, "hours": 60.0}
 SPELLINGS = {"seconds": r"s|secs?|seconds?|秒", "minutes": r"mins?|minutes?|分钟", "hours": r"h|hrs?|hours?|小时"}
+ENDS = {
+    "origin": ("origin", "orig", "from", "o", "source"),
+    "destination": ("destination", "dest", "to", "d", "target"),
+}
 PAIR = {
-    "origin": [
-        own + end for own in ("origin", "orig", "from", "o", "source") for end in ("", "_id", "_zone", "_taz", "id")
-    ],
-    "destination": [
-        own + end for own in ("destination", "dest", "to", "d", "target") for end in ("", "_id", "_zone", "_taz", "id")
-    ],
+    end: [
+        own + joint + word
+        for own in spellings
+        for joint, word in [("", ""), *product(("", "_"), ("id", "zone", "taz"))]
+    ]
+    for end, spellings in ENDS.items()
 }
 EMPTY = r"(?i)na|n/a|#n/a|nan|null|none|-+|\."
 
@@ -77,7 +82,10 @@ def _square(source: Any, positions: dict[str, int]) -> tuple[pd.DataFrame, str, 
     title, table = table.attrs.get("title", ""), table.loc[:, ((table != "").any() | (table.columns != "")).to_numpy()]
     across = _positions(table.columns.to_series()[1:], positions)
     down = _positions(table.iloc[:, 0], positions)
-    if (across < 0).all() or set(across[across >= 0]) != set(down[down >= 0]):
+    lone = {*across.tolist(), -1} ^ {*down.tolist(), -1}
+    if lone and tables.key_of(str(table.columns[0])) not in positions:
+        raise InputError(f"{NAME}: the zone {list(positions)[min(lone)]!r} has a row or a column, but not both.")
+    if lone or (across < 0).all():
         raise InputError(
             f"{NAME} must have the columns origin, destination and time; or be square, with the same zones down the "
             f"first column and across the header. The zones are {list(positions)[:5]} and so on."
@@ -106,6 +114,8 @@ def _time_column(table: pd.DataFrame, column: str | None) -> str:
     found = [
         own for own in others if (re.search(pattern, words(own)) if column is None else words(own) == words(column))
     ]
+    if not others:
+        raise InputError(f"{NAME} have origins and destinations, but no column of times.")
     if len(found) != 1:
         raise InputError(f"{NAME}: say which of the columns {others} holds the times, with column=.")
     return found[0]
@@ -114,7 +124,7 @@ def _time_column(table: pd.DataFrame, column: str | None) -> str:
 def _unit(given: str | None, header: str, title: str) -> str:
     # In a title, "peak hour" is no unit.
     marked = " ".join(re.findall(r"(?i)(?:[(\[]|units?\s*:|\bin )\s*(\w+)\s*(?=$|[)\],;.\s])", title))
-    said = re.sub(r"(peak|rush) hours?", "", words(f"{header} {marked}"))
+    said = re.sub(r"(peak|rush) hours?|\bmin (?=\w*(time|travel|tt|duration))", "", words(f"{header} {marked}"))
     stated = {unit for unit, pattern in SPELLINGS.items() if re.search(rf"\b({pattern})\b", said)}
     stated |= set() if given is None else {one_of("units", given, MINUTES)}
     if len(stated) != 1:

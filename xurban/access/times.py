@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+from scipy.optimize import nnls
 
 from ..drivers import features
 from ..drivers.travel import METRES_A_MINUTE, speeds_of
@@ -23,6 +24,7 @@ from .matrix import read_matrix
 from .network import Roads, minutes_between
 
 MOST_ZONES = 10_000
+OUTLIER = 20  # times the median: a mark for out of reach, such as 9999
 WAYS = {"1": 1, "yes": 1, "true": 1, "ft": 1, "-1": -1, "reverse": -1, "tf": -1}
 WAYS |= dict.fromkeys(["0", "no", "false", "b", "both", "", "reversible", "alternating"], 0)
 
@@ -84,8 +86,7 @@ def travel_times(
         lines = None if transit is None else _roads("transit", transit, places, transit_speed, None)
         network = _roads("roads", roads, places, speed, oneway)
         minutes, filled = minutes_between(places.metres, network, walking, touching, lines), 0
-        np.fill_diagonal(minutes, np.inf)
-        np.fill_diagonal(minutes, minutes.min(1) / 2)
+        np.fill_diagonal(minutes, _within_zones(minutes))
     else:
         minutes = read_matrix(table, labels, units, column)
         filled = int(np.isnan(minutes).sum())
@@ -98,7 +99,7 @@ def travel_times(
 
 def times_by_year(given: Any) -> dict[int | None, xr.DataArray]:
     """Checked, and with the zones in one order. Undated times have the year None."""
-    parts: dict[Any, Any] = dates.by_year("times", given) or {None: given}
+    parts: dict[Any, Any] = {None: given} if (dated := dates.by_year("times", given)) is None else dated
     first = next(iter(parts.values()))
     for year, own in parts.items():
         if not isinstance(own, xr.DataArray) or set(own.dims) != set(ZONE_PAIRS):
@@ -152,10 +153,17 @@ def _roads(name: str, source: Any, places: Parcels, speed: Any, oneway: str | No
     return Roads(features.Segments(starts * scale, ends * scale, owners), pace[owners], ways.to_numpy(int)[owners])
 
 
+def _within_zones(minutes: np.ndarray) -> np.ndarray:
+    """Half the time to the nearest other zone, or none if all are out of reach."""
+    return np.nan_to_num(np.where(np.eye(len(minutes), dtype=bool), np.inf, minutes).min(1) / 2, posinf=0)
+
+
 def _filled(minutes: np.ndarray, missing: Any, labels: list[Any], places: Parcels) -> np.ndarray:
     unknown = np.isnan(minutes)
     if not isinstance(missing, str):
-        return np.where(unknown, missing if missing == np.inf else number("missing", missing, 1e-9), minutes)
+        filled = np.where(unknown, missing if missing == np.inf else number("missing", missing, 1e-9), minutes)
+        np.fill_diagonal(filled, np.where(unknown.diagonal(), _within_zones(filled), filled.diagonal()))
+        return filled
     if one_of("missing", missing, ["refuse", "estimate"]) == "refuse":
         origin, destination = np.argwhere(unknown)[0]
         raise InputError(
@@ -170,8 +178,7 @@ def _filled(minutes: np.ndarray, missing: Any, labels: list[Any], places: Parcel
     known = np.isfinite(minutes) & (minutes > 0)
     if not known.any():
         raise InputError("The table has no travel time to estimate the others from.")
+    known &= minutes < OUTLIER * np.median(minutes[known])
     line = np.column_stack([np.ones(known.sum()), metres[known]])
-    from scipy.optimize import nnls
-
     start, pace = nnls(line, minutes[known])[0]
     return np.where(unknown, np.where(np.isnan(minutes.T), start + pace * metres, minutes.T), minutes)

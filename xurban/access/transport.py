@@ -63,13 +63,19 @@ def add_transport(
         raise InputError(f"{outside.sum():,} of {outside.size:,} parcels lie outside all zones of the travel times.")
     found[outside] = shapely.STRtree(shapes).nearest(parcels.shapes[outside])
     ds = ds.drop_vars([*ZONE_PAIRS, ZONE], errors="ignore")
-    ds = ds.assign_coords({ZONE: (PARCEL, found.astype(np.int32)), **dict.fromkeys(ZONE_PAIRS, first["origin"].values)})
+    labels = first["origin"].to_numpy()
+    ds = ds.assign_coords({ZONE: (PARCEL, labels[np.maximum(found, 0)]), **dict.fromkeys(ZONE_PAIRS, labels)})
     ds = with_times(ds, parts)
     ds[TIMES].attrs |= {dates.AS_OF: whole("as_of", as_of)} if as_of is not None and None in parts else {}
     return ds
 
 
 def by_type(roads: Any, interchanges: Any) -> dict[str, Any]:
+    if isinstance(roads, Mapping) and all(
+        isinstance(own, Mapping) and not isinstance(key, str) for key, own in roads.items()
+    ):
+        kinds = dict.fromkeys(kind for own in roads.values() for kind in own)  # by year, then by type
+        roads = {kind: {year: own[kind] for year, own in roads.items() if kind in own} for kind in kinds}
     typed = isinstance(roads, Mapping) and all(isinstance(key, str) for key in roads)
     named = {kind.strip().casefold(): own for kind, own in roads.items()} if typed else {"main": roads}
     return {kind: own for kind, own in (named | {INTERCHANGE: interchanges}).items() if own is not None}
@@ -88,6 +94,17 @@ def with_times(ds: xr.Dataset, parts: Mapping[int | None, xr.DataArray]) -> xr.D
     return ds.assign({TIMES: ((f"{TIMES}_year", *ZONE_PAIRS), minutes, attrs)}).assign_coords(
         {f"{TIMES}_year": list(parts)}
     )
+
+
+def zone_numbers(ds: xr.Dataset) -> np.ndarray:
+    """Each parcel's row and column of the travel times."""
+    origins, destinations = (ds.indexes[end] for end in ZONE_PAIRS)
+    if not origins.equals(destinations):
+        raise InputError("The origins and destinations of the travel times must be the same zones in the same order.")
+    found = origins.get_indexer(ds[ZONE].to_numpy())
+    if (found < 0).any():
+        raise InputError(f"The travel times lack the zone {ds[ZONE].to_numpy()[found < 0][0]!r}, which has parcels.")
+    return found
 
 
 def road_layers(ds: xr.Dataset) -> dict[str, str]:

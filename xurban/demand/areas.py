@@ -48,10 +48,17 @@ class Placed:
 def moves_of(rule: AreaRule, legend: Legend) -> np.ndarray:
     """The transitions that a rule speaks of, by (from, to)."""
     sources, targets = getattr(rule, "sources", None), getattr(rule, "targets", None)
-    sources = legend.convertible if isinstance(rule, Boundary) else sources
+    if isinstance(rule, Boundary):
+        require_open_land(legend, repr(rule))
+        sources = legend.convertible
     targets = legend.urban if targets is None and not isinstance(rule, Forbid) else targets
     named = (legend.codes if given is None else legend.find(repr(rule), given) for given in (sources, targets))
     return np.outer(*(np.isin(legend.codes, codes) for codes in named))
+
+
+def require_open_land(legend: Legend, what: str) -> None:
+    if not legend.convertible:
+        raise InputError(f"{what} is about new urban land, but every class is urban or frozen. Name fewer with urban=.")
 
 
 def phases_of(placed: Sequence[Placed], schedule: Schedule, shape: tuple[int, int, int]) -> list[Phase]:

@@ -17,6 +17,7 @@ from .tables import Table
 
 # Rounded totals may miss the land by at most this share of it.
 ROUNDING_SHARE = 0.005
+PARCEL_ROUNDING = 0.001
 
 
 SPILL_ROUNDS = 12
@@ -96,13 +97,15 @@ def from_table(table: Table, schedule: Schedule, ledger: Ledger) -> np.ndarray:
     """The net changes of a table. If it gives every class, they must add up to nothing but for rounding."""
     legend, changes = ledger.legend, table.changes(schedule, ledger)
     changing, frozen = legend.positions(legend.changeable), legend.positions(legend.frozen)
-    for _, zone, i in np.argwhere(np.abs(changes[..., frozen]) > table.rounding)[:1]:
+    # Each parcel's area is rounded to a square metre.
+    loose = PARCEL_ROUNDING * ledger.cells * (ledger.unit != "cells")
+    for _, zone, i in np.argwhere(np.abs(changes[..., frozen]) > table.rounding + loose[:, frozen])[:1]:
         raise DemandError(f"demand changes {ledger.name(zone, frozen[i])} by {schedule.end}, but that class is frozen.")
     changes[..., frozen] *= 0
     own, land = changes[..., changing], ledger.cells[:, changing].sum(1)
     excess = np.nan_to_num(own.sum(2))
     slack = np.minimum(len(changing) * table.rounding, np.maximum(ROUNDING_SHARE * land, 0.5))
-    wrong = np.abs(excess) > (1e-6 if table.exact else slack)
+    wrong = np.abs(excess) > (1e-6 if table.exact else slack) + loose.sum(1)
     if (zones := np.flatnonzero(wrong[:: schedule.steps_a_map].any(0))).size:
         lines = []
         for zone in zones[:MOST_LISTED]:

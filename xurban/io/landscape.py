@@ -27,6 +27,11 @@ def has_parcels(data: Any) -> bool:
     return "parcel" in getattr(data, "dims", ())
 
 
+def require_cells(data: Any) -> None:
+    if has_parcels(data):
+        Grid.of(data)  # refuses them, and says how to make a raster
+
+
 def space_of(ds: xr.Dataset) -> tuple[str, ...]:
     """The dimensions of one map."""
     return ("parcel",) if has_parcels(ds) else ("y", "x")
@@ -76,6 +81,8 @@ def legend_of(ds: xr.Dataset) -> Legend:
             "Make it with xurban.open_landscape, or call ds.urban.configure(classes=..., urban=...)."
         )
     landuse = ds["landuse"]
+    if landuse.dtype.kind not in "iu" and has_parcels(ds):
+        raise InputError(f"landuse has become {landuse.dtype}, as after where(). Select with ds.isel(parcel=flags).")
     if landuse.dtype.kind not in "iu":
         raise InputError(
             f"landuse has become {landuse.dtype}, as it does after where() or a merge. "

@@ -153,7 +153,8 @@ def _encoded(ds: xr.Dataset, stamp: str) -> tuple[xr.Dataset, dict[Any, dict[str
     prepared["landuse"].attrs = {
         key: value for key, value in ds["landuse"].attrs.items() if key != "_FillValue"
     } | legend.to_attrs()
-    for owner in (prepared, *prepared.variables.values()):
+    owners: list[Any] = [prepared, *prepared.variables.values()]
+    for owner in owners:
         for key, value in owner.attrs.items():
             if not isinstance(value, str | Number | np.generic | np.ndarray | list | tuple | dict | None):
                 raise InputError(

@@ -77,7 +77,7 @@ def label_of(cell: str) -> str:
 
 def key_of(name: str) -> str:
     """The name of a zone or class as it is compared. Spreadsheets drop leading zeros and add decimals."""
-    whole, _, decimals = (text := " ".join(name.casefold().split())).partition(".")
+    whole, _, decimals = (text := " ".join(unicodedata.normalize("NFKC", name).casefold().split())).partition(".")
     return str(int(whole)) if whole.removeprefix("-").isdecimal() and not decimals.strip("0") else text
 
 

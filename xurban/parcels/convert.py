@@ -15,6 +15,8 @@ from ..io.grid import GRID_MAPPING, Grid
 from .frame import Parcels
 from .zonal import zonal
 
+UNCHANGED = -(2**40)  # no class, and the winner of a tie
+
 
 def to_raster(ds: xr.Dataset, resolution: float = 30, *, like: Any = None) -> xr.Dataset:
     """A lazy raster landscape, in which each cell has the classes and drivers of the parcel at its centre.
@@ -63,6 +65,9 @@ def on_grid(ds: xr.Dataset, index: da.Array, grid: Grid) -> xr.Dataset:
 def from_raster(ds: xr.Dataset, raster: xr.Dataset) -> xr.Dataset:
     """A raster landscape or run on these parcels: each gets the class that covers most of it, and the mean of drivers.
 
+    Of a run from one of the parcels' own years, only the changes come back. A parcel then takes a new class if most of
+    it did, unless it is frozen or unlabelled.
+
     Examples
     --------
     >>> ds = xurban.tutorial.open_dataset("parcels", count=100)
@@ -73,11 +78,25 @@ def from_raster(ds: xr.Dataset, raster: xr.Dataset) -> xr.Dataset:
         raise InputError("from_raster takes a raster landscape. For one layer, see add_zonal.")
     parcels, legend, layers = Parcels.of(ds), landscape.legend_of(raster), {}
     Grid.of(raster)
+    start: Any = raster.attrs.get("start")
+    kept: Any = legend.nodata
+    if (
+        "model" in raster.attrs
+        and "landuse" in ds
+        and start in {*landscape.years_of(ds)} & {*landscape.years_of(raster)}
+    ):
+        if landscape.legend_of(ds).classes != legend.classes:
+            raise InputError("The run has other classes than the parcels. Give both the same codes and names.")
+        maps, kept = raster["landuse"], np.asarray(landscape.map_of(ds, start))
+        changes = maps.variable.astype(float).where(maps.variable != maps.sel(year=start).variable, UNCHANGED)
+        raster = raster.assign(landuse=maps.copy(data=changes.transpose(*maps.dims).data))
     for name in ["landuse", *landscape.driver_names(raster)]:
         own = raster[name].transpose(..., "y", "x")
         statistic = "majority" if name == "landuse" or own.attrs.get(dates.CATEGORICAL) else "mean"
         found = np.array([zonal(parcels, name, own[at], statistic) for at in np.ndindex(own.shape[:-2])])
-        found = np.nan_to_num(found, nan=legend.nodata).astype(legend.dtype) if name == "landuse" else found
+        if name == "landuse":
+            stays = np.isnan(found) | (found == UNCHANGED) | (~np.isin(kept, legend.changeable) & (np.ndim(kept) > 0))
+            found = np.where(stays, kept, found).astype(legend.dtype)
         values = parcels.lazy(found.reshape(*own.shape[:-2], -1))
         layers[name] = xr.Variable((*own.dims[:-2], PARCEL), values, dict(own.attrs), {"grid_mapping": GRID_MAPPING})
     return landscape.bare(ds).assign(layers).assign_coords(_others(raster, layers)).assign_attrs(raster.attrs)

@@ -61,7 +61,13 @@ def to_geopackage(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = 
             raise InputError(f"A GeoPackage cannot hold {table.shape[1]:,} columns. Select years, or use GeoParquet.")
         table.to_file(scratch, layer="parcels", driver="GPKG", layer_metadata=metadata, use_arrow=True)
 
-    _write(ds, new_file(path, overwrite), write)
+    import geopandas as gpd
+
+    if (target := new_file(path, overwrite)).exists() and (
+        others := set(gpd.list_layers(target)["name"]) - {"parcels"}
+    ):
+        raise InputError(f"{target} is not overwritten: it has the layer {others.pop()!r} too. Choose another path.")
+    _write(ds, target, write)
 
 
 def to_geoparquet(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = False) -> None:

@@ -36,7 +36,7 @@ class Parcels:
     @classmethod
     def of(cls, ds: xr.Dataset) -> Parcels:
         if not has_parcels(ds):
-            raise InputError("This works on parcels, and this landscape is a raster. See xurban.open_parcels.")
+            raise InputError("This works on parcels, and this has no dimension 'parcel'. See xurban.open_parcels.")
         if lacking := {PARCEL, "area", "centre_x", "centre_y"} - set(ds.coords):
             raise InputError(f"The parcels have lost their coordinate {lacking.pop()!r}. Open them again.")
         if ds.rio.crs != getattr(ds.xindexes.get(PARCEL), "crs", ds.rio.crs):

@@ -23,7 +23,11 @@ def coded(
     renames = _renames(reclassify)
     if isinstance(classes, Mapping) and any(isinstance(key, str) and not key.isdecimal() for key in classes):
         renames, classes = _renames(classes) | renames, list(dict.fromkeys(filter(None, classes.values())))
-    empty = UNLABELLED | {tables.key_of(str(value)) for value in np.atleast_1d(np.array(nodata, object))}
+    empty = (
+        UNLABELLED
+        | (set() if isinstance(classes, Mapping) else {"-999", "-9999", "-99999"})
+        | {tables.key_of(str(value)) for value in np.atleast_1d(np.array(nodata, object))}
+    )
     factors, labels = {}, {}
     for year, column in columns.items():
         factors[year], found = pd.factorize(column)
@@ -31,9 +35,17 @@ def coded(
         labels[year] = ["" if tables.key_of(label) in empty else label for label in renamed]
     named = _named(classes, [label for own in labels.values() for label in own if label])
     legend = Legend.create(named, list(named), (), None)
-    frozen = legend.find("frozen", frozen)
+    spelled = {tables.key_of(name): name for name in legend.names}
+
+    def find(argument: str, given: Classes) -> tuple[int, ...]:
+        listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        return legend.find(
+            argument, [spelled.get(tables.key_of(own), own) if isinstance(own, str) else own for own in listed]
+        )
+
+    frozen = find("frozen", frozen)
     legend = Legend.create(
-        named, [code for code in named if code not in frozen] if urban is None else urban, frozen, None
+        named, [code for code in named if code not in frozen] if urban is None else find("urban", urban), frozen, None
     )
     known = {str(code): code for code in legend.codes} if isinstance(classes, Mapping) else {}
     known |= {tables.key_of(name): code for code, name in legend.classes.items()} | {"": legend.nodata}

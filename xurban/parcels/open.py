@@ -200,7 +200,8 @@ def _parts(given: Any) -> list[str]:
 def _with_driver(
     ds: xr.Dataset, parcels: Parcels, features: Any, name: str, given: Any, categorical: bool
 ) -> xr.Dataset:
-    headers, categories = {str(header).casefold() for header in features.columns}, []
+    headers = {str(header).casefold() for header in features.columns}
+    categories: list[str] = []
 
     def make(part: Any) -> Any:
         if vectors.is_vector(part):

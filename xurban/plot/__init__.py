@@ -7,12 +7,12 @@ from types import MethodType
 import xarray as xr
 
 from ..io.landscape import has_parcels
+from . import parcels
 from .animation import animate
 from .changes import errors, expansion, lei, pattern
 from .curves import areas, roc, toc
 from .explanations import attention, fusion_weights, importance, response, shap
 from .maps import growth, landuse, layer, potential
-from .parcels import errors as parcel_errors
 from .parcels import factor, on_parcels
 from .scenarios import differences, reliability, scenarios
 from .web import interactive
@@ -55,17 +55,17 @@ class Plots:
     """
 
     def __init__(self, ds: xr.Dataset) -> None:
-        self.landuse = MethodType(on_parcels(landuse), ds)
+        self.landuse = MethodType(parcels.landuse if has_parcels(ds) else landuse, ds)
         self.growth = MethodType(on_parcels(growth), ds)
         self.layer = MethodType(on_parcels(layer), ds)
         self.potential = MethodType(factor("potential") if has_parcels(ds) else potential, ds)
         self.suitability = MethodType(factor("suitability"), ds)
         self.accessibility = MethodType(factor("accessibility"), ds)
-        self.errors = MethodType(parcel_errors if has_parcels(ds) else errors, ds)
+        self.errors = MethodType(parcels.errors if has_parcels(ds) else errors, ds)
         self.expansion = MethodType(expansion, ds)
         self.lei = MethodType(lei, ds)
         self.pattern = MethodType(pattern, ds)
-        self.areas = MethodType(on_parcels(areas), ds)
+        self.areas = MethodType(areas, ds)
         self.scenarios = MethodType(on_parcels(scenarios), ds)
         self.differences = MethodType(on_parcels(differences), ds)
         self.reliability = reliability

@@ -19,7 +19,7 @@ from ..parcels.frame import Parcels
 from ..vca.evaluate import Trial
 from ..vca.potential import factors
 from . import changes, maps
-from .colours import OPEN_LAND, painted
+from .colours import OPEN_LAND, painted, palette
 from .overview import PIXELS, draw_map
 
 if TYPE_CHECKING:
@@ -59,6 +59,19 @@ def burner(ds: xr.Dataset, pixels: int = PIXELS) -> Callable[[Any], Any]:
         return on_grid(given.to_dataset(name="values"), index, grid)["values"].rename(given.name)
 
     return burnt
+
+
+def landuse(
+    ds: xr.Dataset, year: int | None = None, *, colours: Any = None, pixels: int = PIXELS, ax: Axes | None = None
+) -> Axes:
+    """The map of `year`, by default the last, with unlabelled parcels in grey."""
+    legend, year = landscape.legend_of(ds), landscape.map_year(ds, "year", year, -1)
+    codes, shades = np.asarray(landscape.map_of(ds, year), float), palette(legend, colours)
+    key = dict(zip(legend.names, shades.values(), strict=True))
+    key |= {"(unlabelled)": UNCHANGED} if (codes == legend.nodata).any() else {}
+    cells = burner(ds, pixels)(xr.DataArray(codes, ds["area"].coords))
+    image = painted(cells.to_numpy(), shades | {legend.nodata: UNCHANGED})
+    return draw_map(ax, image, Grid.of(cells), maps.landuse_title(ds, year), key)
 
 
 def errors(

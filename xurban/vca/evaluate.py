@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..demand.areas import require_open_land
 from ..errors import InputError, one_of, switch
 from ..io import landscape
 from ..io.legend import Legend
@@ -26,7 +27,7 @@ from ..metrics.scores import scores_of
 from ..models.vca import VCA
 from ..parcels.frame import Parcels
 from .census import regions_of
-from .field import Field, positions_of
+from .field import Field, classes_in, positions_of
 
 HELD_OUT = "held_out"
 LEVELS = 255  # of the neighbourhood's share, for its baseline
@@ -58,6 +59,12 @@ class Trial:
         initial, observed, *runs = (
             positions_of(own, parcels.area, legend, name) for name, own in zip(maps, layers, strict=True)
         )
+        if start in landscape.years_of(ds) and "model" not in sim.attrs and (initial != classes_in(ds, start)).any():
+            raise InputError(
+                f"sim starts from another map of {start} than the landscape's, which would count as change."
+            )
+        if change == "urban":
+            require_open_land(legend, 'change="urban"')
         scored = np.max([initial, observed, *runs], 0) < len(legend.codes)
         scored &= True if mask is None else parcels.flags("mask", mask)
         unseen = sim[HELD_OUT].to_numpy() if HELD_OUT in sim.coords else np.zeros(scored.size, bool)

@@ -72,7 +72,8 @@ def learn(lesson: Lesson, model: VCA, mask: Any = None, draw: int | None = None)
     scales = list(map(Scale.learn, [*lesson.drivers, *OWN_INPUTS], columns, kinds))
     arrays = model.learn(Features(scales, columns, rows.shape).stack(), before[rows], after[rows], seed)
     extent = parcels.bounds.reshape(2, 2).T[::-1].tolist()
-    return FittedModel(model, arrays | {"holdout": np.array([block, cut])}, scales, extent, history, OWN_INPUTS)
+    own: Any = model  # it is no model of cells, but is kept and saved like one
+    return FittedModel(own, arrays | {"holdout": np.array([block, cut])}, scales, extent, history, OWN_INPUTS)
 
 
 def own_inputs(area: np.ndarray, classes: np.ndarray, legend: Legend, names: Sequence[str]) -> list[np.ndarray]:

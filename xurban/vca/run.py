@@ -92,7 +92,7 @@ def _ground(tasks: Tasks, member: Member, quotas: Quotas) -> tuple[Node, Node, l
     rates, aims = wanted.net_changes(stock, bounds.terms, quotas.history)[1], []
     for phase, changes, elapsed in zip(bounds.phases, solution.changes[1:], schedule.elapsed[1:], strict=True):
         allowed, possible = ease * ~phase.forbidden, np.zeros((zones.size, *ease.shape))
-        np.maximum.at(possible, solution.parts, allowed[bounds.strata] * stock.open.any(1)[:, np.newaxis, np.newaxis])
+        np.maximum.at(possible, solution.parts, allowed[bounds.strata] * (stock.open.sum(1) > 0).reshape(-1, 1, 1))
         weights = np.where(allowed > 0, allowed * phase.weights, np.nan).reshape(-1, len(ease)).T.astype(np.float32)
         year = schedule.start + int(np.ceil(elapsed))
         aims.append(tasks.share("aim", Aim(year, stock.ledger.open + changes, rates, possible, weights)))
@@ -142,6 +142,8 @@ def _scores(
     weights = np.where(tally.spare[strip] > 0, weights, np.float32(np.nan))
     for target, line in enumerate(weights := np.ascontiguousarray(weights)):
         add_noise(field.ids[strip], line, factors, (salt, 0, 2**16, target), line)
+    # The forest voted on the parcel as it was at the start.
+    suitability = suitability * (tally.state[strip] == field.initial[strip])
     scores = scorer.potential(strip, suitability, sums, local, zonal) * weights
     return np.where(scores > 0, scores, -1 / ((suitability + np.float32(FAINT)) * weights))
 

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from ..access.formulas import HIGHWAY, road_types
-from ..access.transport import TIMES, ZONE, road_layers, transport_of
+from ..access.transport import TIMES, road_layers, transport_of, zone_numbers
 from ..blocks import Blocks, Graph, Node, Window
 from ..errors import InputError
 from ..members import _Inputs
@@ -62,7 +62,7 @@ class Tasks:
             model.history.require_classes(legend)
             if isinstance(model.model, AVCA):
                 model.model.road_terms(legend.names, road_types([*self.roads, HIGHWAY]))
-                zones = ds[ZONE].to_numpy()[self.field(model).rows] if TIMES in ds else None
+                zones = zone_numbers(ds)[self.field(model).rows] if TIMES in ds else None
             return self.add("scorer", Scorer, self.shared_field(model), self.share("model", model), legend, zones)
 
         return self.once(("scorer", id(model)), make)
