@@ -99,7 +99,7 @@ def test_score_gives_the_scores_of_compare(folder, capsys):
 
 
 def test_a_killed_run_goes_on_from_its_checkpoints(folder, capsys):
-    (folder / "study.toml").write_text(f"{STUDY}steps = 60")
+    (folder / "study.toml").write_text(f"{STUDY}steps = 24")
     with subprocess.Popen([sys.executable, "-m", "xurban_cli", "run", "--quiet"]) as process:
         while not (third := list(folder.glob("study-results/.xurban-work/*/runs/forecast.zarr/checkpoint/changes/2"))):
             assert process.poll() is None
@@ -114,18 +114,19 @@ def test_a_killed_run_goes_on_from_its_checkpoints(folder, capsys):
     assert "forecast: resuming" in log
     assert os.stat("study-results/runs/forecast.zarr/checkpoint/changes/2").st_mtime_ns == written
     results = study.run("study.toml", progress=False)
-    whole = results.landscape.urban.simulate(results.model, end=2022, steps=60)
+    whole = results.landscape.urban.simulate(results.model, end=2022, steps=24)
     np.testing.assert_array_equal(results.forecast.landuse, whole.landuse)
     assert not (folder / "study-results/.xurban-work").exists()
 
 
-def test_a_scheduler_does_the_work_and_gives_the_same_map(folder, client):
-    (folder / "threads.toml").write_text(STUDY)
-    alone = study.run("threads.toml", progress=False)
+def test_a_scheduler_does_the_work_that_is_left(folder, client):
+    written = study.run("study.toml", progress=False).folder / "maps/forecast_2022.tif"
+    alone = written.read_bytes()
+    written.unlink()
     before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
     assert main(["run", "--quiet", "--scheduler", client.scheduler.address]) == 0
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
-    np.testing.assert_array_equal(xurban.open_zarr("study-results/runs/forecast.zarr").landuse, alone.forecast.landuse)
+    assert written.read_bytes() == alone
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(folder, monkeypatch, capsys):

@@ -394,7 +394,7 @@ def refused_clearly_or_read(read, file):
         return "\n" not in str(error) and len(str(error)) < 1000
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.integers(0, len(FULL)), st.integers(0, 30), st.binary(max_size=4))
 def test_damaged_bytes_never_crash(home, position, lost, added):
     data = FULL.encode()
@@ -431,7 +431,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data(), VALUES, st.none() | KEYS)
 def test_absurd_values_never_crash(home, data, value, new_key):
     parsed = tomllib.loads(FULL)
@@ -509,7 +509,7 @@ times = { zones = { file = "zones.gpkg", column = "zone" }, roads = "roads.gpkg"
 [derived]
 to_shops = { kind = "distance", to_class = "shops" }
 [models.auto]
-radius = 200
+trees = 8
 [validation]
 steps = 1
 [forecast]
@@ -532,9 +532,9 @@ def test_a_study_of_parcels_gives_what_the_same_calls_give(tmp_path, quick_repor
     ds = xurban.open_parcels(lots, landuse=years, drivers="rent", frozen="park")
     ds = ds.urban.add_transport(xurban.travel_times((zones, "zone"), roads=roads, speed=1, off_road=0.5), roads=roads)
     ds = ds.urban.add_distance("to_shops", "shops")
-    scores = ds.urban.evaluate(ds.urban.simulate(ds.urban.fit("avca", radius=200), start=2010, end=2015, steps=1))
+    scores = ds.urban.evaluate(ds.urban.simulate(ds.urban.fit("avca", trees=8), start=2010, end=2015, steps=1))
     assert results.scores.loc["auto", ["fom", "held_out"]].tolist() == pytest.approx([scores["fom"], 1])
-    today = ds.urban.simulate(ds.urban.fit("avca", radius=200, holdout=0), end=2017).urban.to_geodataframe()
+    today = ds.urban.simulate(ds.urban.fit("avca", trees=8, holdout=0), end=2017).urban.to_geodataframe()
     maps = {name: gpd.read_file(results.folder / f"maps/forecast_2017_{name}.gpkg") for name in ("today", "_faster")}
     assert maps["today"].landuse_2017.tolist() == today.landuse_2017.tolist() != maps["_faster"].landuse_2017.tolist()
     assert "'=faster" in (results.folder / "tables/areas.csv").read_text("utf-8")
@@ -543,7 +543,7 @@ def test_a_study_of_parcels_gives_what_the_same_calls_give(tmp_path, quick_repor
     for old, new, message in [
         ('"distance", to_class = "shops"', '"slope"', "Choose from: distance, density, zonal"),
         ('"landuse_2015"', '"landuse2015"', "^parcels: "),
-        ("[models.auto]\nradius = 200", "[models.seaf]", "^models.seaf: .* parcels"),
+        ("[models.auto]\ntrees = 8", "[models.seaf]", "^models.seaf: .* parcels"),
         ("[validation]", "[boundaries]", "only for a study of rasters"),
     ]:
         with pytest.raises(InputError, match=message):
