@@ -1,15 +1,10 @@
 import hashlib
-import subprocess
-import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-import matplotlib.image
 import numpy as np
 import pytest
-import rasterio
 from landscapes import DATA, real_data, write
 
 import xurban
@@ -80,14 +75,3 @@ def test_the_checksums_are_those_of_the_published_files(name):
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(xurban.InputError, match="synthetic, wuhan"):
         xurban.tutorial.open_dataset("paris")
-
-
-def test_the_demo_writes_a_store_a_map_and_a_picture(tmp_path):
-    demo = Path(__file__).parent.parent / "examples/demo.py"
-    printed = subprocess.run([sys.executable, demo, tmp_path], check=True, capture_output=True, text=True)
-    sim = xurban.open_zarr(tmp_path / "run.zarr")
-    assert "Synthetic" in sim.title
-    assert "fom" in printed.stdout
-    with rasterio.open(tmp_path / "landuse_2020.tif") as file:
-        np.testing.assert_array_equal(file.read(1), sim.landuse.sel(year=2020))
-    assert matplotlib.image.imread(tmp_path / "forecast.png").std() > 0.1

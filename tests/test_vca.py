@@ -20,9 +20,10 @@ from xurban import DemandError, InputError, Scenario, rules
 from xurban.access.transport import zone_numbers
 from xurban.kernels.parcel_flows import above_mean, settle
 from xurban.models.votes import vote_shares, voting_forest
+from xurban.parcels.census import classes_in
 from xurban.parcels.frame import Parcels
 from xurban.vca import field, score
-from xurban.vca.field import Field, classes_in
+from xurban.vca.field import Field
 
 both = pytest.mark.parametrize("name", ["avca", "vca"])
 WEST = layer([shapely.box(-10, -10, 995, 3000)])
@@ -335,3 +336,25 @@ def test_a_parcel_changes_once_while_others_are_left_and_true_areas_add_up():
     totals = dict(zip(NAMES, areas(town())[-1].tolist(), strict=True))
     run = town().urban.simulate(fitted(), end=2011, demand={2011: totals}, units="m2")
     np.testing.assert_allclose(areas(run)[-1], list(totals.values()), 0.02)
+
+
+def test_tables_of_parcels_are_in_square_metres():
+    ds, runs = (
+        town(),
+        {name: town().urban.simulate(fitted(name), start=2000, end=2005).compute() for name in ("avca", "vca")},
+    )
+    moved = ds.area.values @ ((ds.landuse[0] == 1) & (ds.landuse[-1] == 2)).values
+    assert ds.urban.transitions().loc["farm", "home"] == pytest.approx(moved, 1e-3)
+    found = runs["vca"].urban.summary(by=ZONES, hazard=WEST, units="m2")
+    np.testing.assert_allclose(found.areas["area"].xs(("b", 2005)), areas(runs["vca"], zone_numbers(ds) == 1)[-1], 0, 5)
+    wanted = ds.urban.demand(fitted(), end=2012)
+    run = ds.urban.simulate(fitted(), end=2012, demand=wanted, runs=3).compute()
+    assert np.abs(areas(run) - wanted.to_numpy()).max() < ds.area.max()
+    shares = run.urban.probability().sel(to="home").where(run.landuse[0] < 255, 0)
+    np.testing.assert_allclose(shares, (run.landuse == 2).mean("run"))
+    table = ds.urban.compare(runs)
+    assert table["fom"].tolist() == pytest.approx([ds.urban.evaluate(own)["fom"] for own in runs.values()])
+    assert (table["fom_low"] < table["fom_high"]).all() and table["held_out"].all() and not table["in_sample"].any()
+    for refused in (ds.urban.smooth, ds.urban.backtest, run.urban.conversion_year, ds.urban.plot.lei):
+        with pytest.raises(InputError, match="to_raster"):
+            refused()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import xarray as xr
 
@@ -21,7 +21,7 @@ from .explain import explain
 from .fit import fit
 from .flicker import smooth
 from .io.geotiff import to_geotiff
-from .io.landscape import has_parcels
+from .io.landscape import has_parcels, require_cells
 from .io.open import configure
 from .io.store import to_zarr
 from .parcels import drivers as parcel_drivers
@@ -54,6 +54,11 @@ def _method(
     return method
 
 
+def _refuse(ds: xr.Dataset, *_: Any, **__: Any) -> Any:
+    """For what only a raster can do."""
+    require_cells(ds)
+
+
 @xr.register_dataset_accessor("urban")
 class UrbanAccessor:
     """Fit, simulate and evaluate land-use change on a landscape."""
@@ -61,7 +66,7 @@ class UrbanAccessor:
     def __init__(self, ds: xr.Dataset) -> None:
         self._ds = ds
 
-    configure = _method(configure)
+    configure = _method(configure, _refuse)
     add_aspect = _method(drivers.add_aspect)
     add_density = _method(drivers.add_density, parcel_drivers.add_density)
     add_distance = _method(drivers.add_distance, parcel_drivers.add_distance)
@@ -75,28 +80,28 @@ class UrbanAccessor:
     add_zonal = _method(parcel_drivers.add_zonal)
     subdivide = _method(subdivide)
     check = _method(check)
-    smooth = _method(smooth)
+    smooth = _method(smooth, _refuse)
     fit = _method(fit)
     potential = _method(potential)
     factors = _method(factors)
-    explain = _method(explain)
+    explain = _method(explain, _refuse)
     transitions = _method(transitions)
     demand = _method(demand)
     capacity = _method(capacity)
     simulate = _method(simulate)
     shortfalls = _method(shortfalls)
     probability = _method(probability)
-    conversion_year = _method(conversion_year)
-    reliability = _method(reliability)
+    conversion_year = _method(conversion_year, _refuse)
+    reliability = _method(reliability, _refuse)
     calibrate = _method(calibrate)
-    backtest = _method(backtest)
-    cross_validate = _method(cross_validate)
+    backtest = _method(backtest, _refuse)
+    cross_validate = _method(cross_validate, _refuse)
     evaluate = _method(evaluate)
     assess = _method(assess)
     shares = _method(shares)
     compare = _method(compare)
     summary = _method(summary)
-    boundaries = _method(boundaries)
+    boundaries = _method(boundaries, _refuse)
     to_geotiff = _method(to_geotiff)
     to_zarr = _method(to_zarr)
     to_geodataframe = _method(to_geodataframe)

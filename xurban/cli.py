@@ -16,7 +16,7 @@ from .blocks import Blocks
 from .errors import DemandError, InputError
 from .io.layers import Frame
 from .io.sources import open_source
-from .metrics.assessment import _figure
+from .metrics.assessment import figure
 from .summary.export import write_csv
 
 HEADLINE = ["fom", "fom_neighbourhood", "fom_random", "kappa_simulation", "mei", "mei_observed"]
@@ -54,7 +54,7 @@ def init(folder: str, output: str, urban: Sequence[int], frozen: Sequence[int], 
 
 def check(file: str) -> None:
     table = study.check(file)
-    shown = table[["coverage", "min", "max"]].map(_figure).join(table["resampling"])
+    shown = table[["coverage", "min", "max"]].map(figure).join(table["resampling"])
     print(shown.rename_axis(None).to_string())
     for layer, notes in table["notes"][table["notes"] != ""].items():
         print(f"Note on {layer}: {notes}")
@@ -91,7 +91,7 @@ def score(
     table = pd.DataFrame(scores)
     if csv is not None:
         write_csv(csv, table.T.reset_index(names="map"), overwrite)
-    print(table.map(_figure).to_string())
+    print(table.map(figure).to_string())
 
 
 def report(file: str, output: str | None, overwrite: bool) -> None:
@@ -129,7 +129,7 @@ async def _greet(scheduler: str) -> None:
 
 def _show(results: study.Results) -> None:
     if len(scores := results.scores):
-        print(f"\n{scores.filter(HEADLINE).rename_axis(None).map(_figure).to_string()}")
+        print(f"\n{scores.filter(HEADLINE).rename_axis(None).map(figure).to_string()}")
         if "held_out" in scores and scores["held_out"].any():
             print("Scored on the parcels that the models did not learn from.")
         elif scores["in_sample"].any():

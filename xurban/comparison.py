@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,23 @@ import xarray as xr
 
 from .blocks import compute
 from .errors import InputError, number, one_of, switch, whole
-from .evaluate import CHANGES, map_in, observed_map, require_comparable, start_of
 from .io import landscape
 from .io.dates import by_year
 from .io.folder import CHECKPOINT, FORMAT, Folder
 from .io.layers import Frame, open_tiles
 from .io.store import open_zarr
-from .metrics.bootstrap import in_squares, resampled_foms
+from .io.zones import Zoning
+from .metrics.bootstrap import SQUARES, in_squares, resampled_foms
 from .metrics.caveats import FLAGS, caveats_of
 from .metrics.change import Change
 from .metrics.crosstab import Counts, count_cells
 from .metrics.expansion import find_growth
 from .metrics.growth import pattern_of
 from .metrics.maps import Maps
+from .metrics.pairing import CHANGES, map_in, observed_map, require_comparable, start_of
 from .metrics.scores import scores_of
+from .vca.evaluate import HELD_OUT, Trial
+from .vca.fit import lots
 
 SCORES = [
     "fom_random",
@@ -43,6 +47,8 @@ SCORES = [
 ]
 PATTERN = ["mei", "outlying_share", "patches"]
 SETTINGS = ["model", "demand", "steps", "alpha", "noise", "fit_period"]
+# Each run's counts, then each one's by square; what is change; the squares' side; and further columns.
+Counted = tuple[list[Counts], Change, int, dict[str, Any]]
 
 
 def compare(
@@ -77,7 +83,7 @@ def compare(
     reference
         The name of the run whose FoM is subtracted from each; by default the first.
     block
-        The side in cells of the squares that the bootstrap resamples. By default the grid has about 400.
+        The side of the squares that the bootstrap resamples: in cells, or metres for parcels. By default there are 400.
     resamples, confidence, seed
         Of the bootstrap's percentile intervals. They are NaN if under ten squares hold change.
 
@@ -94,7 +100,7 @@ def compare(
     >>> ds.urban.compare(runs)["steps"].to_dict()
     {'1 steps': 1, '10 steps': 10}
     """
-    legend = landscape.legend_of(ds)
+    landscape.legend_of(ds)
     if not isinstance(runs, Mapping) or not runs:
         raise InputError("runs must map names to runs or maps, as in {'SEAF': sim, 'FLUS': 'flus_2020.tif'}.")
     names = list(runs)
@@ -103,16 +109,52 @@ def compare(
     changeable, seed = switch("changeable", changeable), whole("seed", seed, 0)
     resamples, confidence = whole("resamples", resamples, 100, 10**6), number("confidence", confidence, 0.5, 0.999)
     opened = {f"runs[{name!r}]": _opened(given) for name, given in runs.items()}
-    sims = {label: run for label, run in opened.items() if isinstance(run, xr.Dataset) and "landuse" in run}
+    sims = {label: run for label, run in opened.items() if _is_run(run)}
     for label, sim in sims.items():
         require_comparable(ds, sim, label)
     start, year = _period(ds, sims, start, year)
     own = {sim.attrs.get("change", "urban") for sim in sims.values()}
     change = one_of("change", (own.pop() if len(own) == 1 else "urban") if change is None else change, CHANGES)
+    if landscape.has_parcels(ds) and len(sims) < len(names):
+        raise InputError("On parcels, each of runs must be a run. Bring a raster's onto them with from_raster.")
+    count = _on_parcels if landscape.has_parcels(ds) else _on_cells
+    counted, scored, block, extra = count(ds, opened, start, year, change, mask, block)
+    counted = [counts.changeable(scored) if changeable else counts for counts in counted]
 
-    observed = observed_map(ds, start, year)
+    scores = [scores_of(counts, scored, True) for counts in counted[: len(names)]]
+    foms = np.array([score["fom"][0] for score in scores])
+    columns = _intervals(foms, counted[len(names) :], scored, names.index(reference), resamples, confidence, seed)
+    columns |= {key: [score[key][0] for score in scores] for key in SCORES}
+    made = [_how_made(ds, sims[label], start, year) if label in sims else {} for label in opened]
+    described = {key: pd.array([record.get(key) for record in made]) for key in SETTINGS}
+    flags = {key: [record.get(key, np.nan) for record in made] for key in FLAGS}
+    table = pd.DataFrame(columns | extra | described | flags | extra, pd.Index(names, name="run", tupleize_cols=False))
+    table.attrs = {"start": start, "year": year, "change": change, "cells": int(scores[0]["cells"][0])}
+    table.attrs |= {"reference": reference, "block": block, "resamples": resamples, "confidence": confidence}
+    return table
+
+
+def _on_parcels(
+    ds: xr.Dataset, runs: dict[str, Any], start: int, year: int, change: str, mask: Any, block: int | None
+) -> Counted:
+    if any("run" in sim.dims for sim in runs.values()):
+        raise InputError("A run holds several along 'run'. Select one, as in .isel(run=0).")
+    trials = [Trial.open(ds, sim, year, change, mask, None) for sim in runs.values()]
+    scored, side = np.all([own.scored for own in trials], 0), None if block is None else whole("block", block, 1)
+    side = side or max(round(np.sqrt(ds["area"].to_numpy().sum() / SQUARES)), 1)
+    squares = Zoning(np.unique(lots(ds, side, 0), return_inverse=True)[1], {})
+    trial = replace(trials[0], scored=scored, runs=[own.runs[0] for own in trials])
+    counted = trial.counts(None, "area", False, True) + trial.counts(squares, "area", False, False)
+    flags = {key: [own.caveats.flags[key] for own in trials] for key in ("in_sample", HELD_OUT)}
+    return counted, trial.change, side, flags
+
+
+def _on_cells(
+    ds: xr.Dataset, opened: dict[str, Any], start: int, year: int, change: str, mask: Any, block: int | None
+) -> Counted:
+    legend, observed = landscape.legend_of(ds), observed_map(ds, start, year)
     finals = {
-        label: map_in(run, f"{label}: year", year) if label in sims else _placed(ds, label, run, observed, year)
+        label: map_in(run, f"{label}: year", year) if _is_run(run) else _placed(ds, label, run, observed, year)
         for label, run in opened.items()
     }
     rasters = {"initial": map_in(ds, "start", start), "observed": observed, **finals}
@@ -122,22 +164,14 @@ def compare(
     tasks += [count_cells(maps, label, scored) for label in finals]
     tasks += [count_cells(squared, label, None) for label in finals]
     (_, real), *results = compute(maps.graph, tasks)
-    patterns, counted = results[: len(names)], results[len(names) :]
-    counted = [counts.changeable(scored) if changeable else counts for counts in counted]
-
-    scores = [scores_of(counts, scored, True) for counts in counted[: len(names)]]
-    foms = np.array([score["fom"][0] for score in scores])
-    columns = _intervals(foms, counted[len(names) :], scored, names.index(reference), resamples, confidence, seed)
-    columns |= {key: [score[key][0] for score in scores] for key in SCORES}
+    columns: dict[str, Any] = {}
     for key in PATTERN:
-        columns |= {key: [figures[key][0] for _, figures in patterns], f"{key}_observed": real[key][0]}
-    made = [_how_made(ds, sims[label], start, year) if label in sims else {} for label in finals]
-    columns |= {key: pd.array([record.get(key) for record in made]) for key in SETTINGS}
-    columns |= {key: [record.get(key, np.nan) for record in made] for key in FLAGS}
-    table = pd.DataFrame(columns, pd.Index(names, name="run", tupleize_cols=False))
-    table.attrs = {"start": start, "year": year, "change": change, "cells": int(scores[0]["cells"][0])}
-    table.attrs |= {"reference": reference, "block": block, "resamples": resamples, "confidence": confidence}
-    return table
+        columns |= {key: [figures[key][0] for _, figures in results[: len(finals)]], f"{key}_observed": real[key][0]}
+    return results[len(finals) :], scored, block, columns
+
+
+def _is_run(given: Any) -> bool:
+    return isinstance(given, xr.Dataset) and "landuse" in given
 
 
 def _opened(given: Any) -> Any:

@@ -9,13 +9,16 @@ import pandas as pd
 import xarray as xr
 
 from .errors import InputError, whole
-from .evaluate import observed_map, require_comparable, start_of
 from .io import landscape
 from .io.layers import Frame
+from .metrics.pairing import observed_map, require_comparable, start_of
+from .vca.ensemble import class_probability
 
 
 def probability(sim: xr.Dataset) -> xr.DataArray:
     """The share of the runs in which each cell is urban, by year. It is lazy, and NaN on nodata.
+
+    For parcels it is the share in which each has each class, along `to`.
 
     Examples
     --------
@@ -23,6 +26,9 @@ def probability(sim: xr.Dataset) -> xr.DataArray:
     >>> ds.urban.simulate("logistic", end=2022, runs=4).urban.probability().dims
     ('year', 'y', 'x')
     """
+    if landscape.has_parcels(sim):
+        _built(sim)  # refuses a single run
+        return class_probability(sim)
     share = _votes(sim).astype(np.float32) / np.float32(sim.sizes["run"])
     return _located(share, sim, "probability", "probability of being urban")
 

@@ -23,12 +23,12 @@ from .metrics.expansion import find_growth
 from .metrics.growth import Pattern, pattern_of
 from .metrics.maps import Maps
 from .metrics.mosaic import Mosaic, find_mosaic
-from .metrics.pairing import CHANGES, map_in, mean_and_spread, observed_map, paired_maps, require_comparable, start_of
+from .metrics.pairing import CHANGES, mean_and_spread, paired_maps
 from .metrics.resolution import FACTORS, coarser_scores
 from .metrics.scores import scores_of
 from .vca import evaluate as vca
 
-__all__ = ["Assessment", "assess", "evaluate", "map_in", "observed_map", "require_comparable", "start_of"]
+__all__ = ["Assessment", "assess", "evaluate"]
 
 
 FINAL = ["simulated", "observed"]

@@ -57,7 +57,7 @@ def plan_runs(stage: Stage, members: Sequence[Member], device: str) -> Runs:
     halo = max(shaping.HALO * any(patterns), *(int(member.model.model.window) // 2 for member in members))
     models = {id(member.model): member.model for member in members}
     rules = {key: ModelRule(model, stage.legend, stage.grid, device, halo) for key, model in models.items()}
-    inputs = _Inputs(stage)
+    inputs = Inputs(stage)
     keys = [inputs.by_step(member) for member in members]
     blocks = blocks_for(stage.initial, rules[id(members[0].model)], any(patterns))
     stock = Stock.take(stage, [(member.terms, member.model.history) for member in members], blocks)
@@ -102,10 +102,14 @@ def observed_pattern(figures: Any) -> Pattern:
     return Pattern(outlying=shares[0], infill=min(shares[1], 1 - shares[0]), outlying_cells=cells)
 
 
+def require_used(member: Member, layers: Sequence[str]) -> None:
+    if unused := set(member.terms.replaced) - set(layers):
+        raise InputError(f"{member.name} changes the driver {unused.pop()!r}, which the model does not use.")
+
+
 def _checked(member: Member) -> Member:
     terms = member.terms
-    if unused := set(terms.replaced) - set(member.model.drivers):
-        raise InputError(f"{member.name} changes the driver {unused.pop()!r}, which the model does not use.")
+    require_used(member, member.model.drivers)
     if traits_of(member.model.model).threshold is None:
         return member
     if terms.demand != "markov" or terms.limits or terms.pattern or member.factor != 1:
@@ -126,7 +130,7 @@ def _pattern(stage: Stage, member: Member, observed: dict[tuple[int, int], Patte
     return given if isinstance(given, Pattern) else None
 
 
-class _Inputs:
+class Inputs:
     """The layers that the members read, each once."""
 
     def __init__(self, stage: Stage) -> None:
@@ -139,10 +143,10 @@ class _Inputs:
         held = [(name, model.history.start, model.history.end) for name in model.context]
         if any(key not in self.layers for key in held):
             self.layers |= zip(held, context_layers(self.stage.ds, model, schedule.start).values(), strict=True)
-        columns = [list(self._keys(name, member.terms, years)) for name in model.drivers]
+        columns = [list(self.keys_of(name, member.terms, years)) for name in model.drivers]
         return [(*(column[step] for column in columns), *held) for step in range(schedule.steps)]
 
-    def _keys(self, name: str, terms: Terms, years: list[float]) -> Iterator[DriverKey]:
+    def keys_of(self, name: str, terms: Terms, years: list[float]) -> Iterator[DriverKey]:
         since, own = terms.replaced.get(name, (np.inf, self.stage.ds))
         if landscape.from_landuse(own, name) and since > years[0] and name in terms.replaced:
             raise InputError(

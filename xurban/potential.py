@@ -22,6 +22,8 @@ from .models.fitted import FittedModel
 from .models.inputs import input_layers
 from .models.protocol import Model, traits_of
 from .models.rule import ModelRule
+from .vca.fit import require_suited
+from .vca.potential import factors
 
 
 def potential(
@@ -40,7 +42,8 @@ def potential(
 
     Returns
     -------
-    A lazy map (y, x), or (to, y, x) by class name for a model of all classes. It is NaN where
+    A lazy map (y, x), or (to, y, x) by class name for a model of all classes; (to, parcel) for parcels.
+    It is NaN where
     a cell cannot change, or has that class already.
 
     Examples
@@ -49,12 +52,14 @@ def potential(
     >>> ds.urban.potential("flus", 2010)["to"].values.tolist()
     ['farmland', 'forest', 'urban']
     """
-    legend, grid, year = landscape.legend_of(ds), Grid.of(ds), landscape.map_year(ds, "year", year, -1)
+    legend, year = landscape.legend_of(ds), landscape.map_year(ds, "year", year, -1)
     one_of("device", device, DEVICES)
     landscape.require_unsmoothed(ds, "year", year)
     if not isinstance(model, FittedModel):
         model = fit(ds, model, end=year, device=device)
-    rule, setup = plain_setup(ds, model, device)
+    if landscape.has_parcels(ds):
+        return factors(ds, model, year)["potential"]
+    grid, (rule, setup) = Grid.of(ds), plain_setup(ds, model, device)
     initial = landscape.map_of(ds, year)
     drivers = {(name,): layer for name, layer in input_layers(ds, model, year).items()}
     blocks = blocks_for(initial, rule)
@@ -75,6 +80,7 @@ def potential(
 
 def plain_setup(ds: xr.Dataset, model: FittedModel, device: str) -> tuple[ModelRule, Setup]:
     """A run without a random factor, costs or zones. A cell that may seed a patch scores its mean."""
+    require_suited(ds, model.model)
     legend, grid = landscape.legend_of(ds), Grid.of(ds)
     rule = ModelRule(model, legend, grid, device)
     return rule, Setup(

@@ -114,7 +114,7 @@ class Quotas:
         if self.history.change == "all":
             cause = (
                 "The totals cannot be reached with the land that may change and the transitions allowed. "
-                "A cell changes once a step, and a class without a total follows history, so a chain of "
+                "Land changes once a step, and a class without a total follows history, so a chain of "
                 "transitions may need more steps, or a total for its first class."
             )
         elif ledger.zones is None:

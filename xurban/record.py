@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ from .quotas import Quotas
 from .terms import Stage, Terms
 
 
-def attributes(stage: Stage, members: Sequence[Member], runs: Runs, labels: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def attributes(
+    stage: Stage,
+    members: Sequence[Member],
+    quotas: Sequence[Quotas],
+    labels: Mapping[str, np.ndarray],
+    plans: Sequence[Plan] = (),
+) -> dict[str, Any]:
     """How a run was made, in types that Zarr and NetCDF keep. `labels` has those of scenarios and runs."""
     schedule, first = stage.schedule, members[0]
     model, count = first.model, len(labels.get("run", [0]))
@@ -41,7 +48,7 @@ def attributes(stage: Stage, members: Sequence[Member], runs: Runs, labels: Mapp
     }
     if model.calibrated_through is not None:
         record["calibrated_through"] = model.calibrated_through
-    described = [_scenario(stage, *own) for own in list(zip(runs.quotas, runs.plans, strict=True))[::count]]
+    described = [_scenario(stage, *own) for own in zip_longest(quotas[::count], plans[::count])]
     if "scenario" in labels:
         demands = {own["demand"] for own in described}
         record["demand"] = (
@@ -55,7 +62,7 @@ def attributes(stage: Stage, members: Sequence[Member], runs: Runs, labels: Mapp
     places = pd.MultiIndex.from_product(list(labels.values()) or [np.zeros(1)])
     short = [
         own.shortfalls().assign(**dict(zip(labels, place, strict=False)))
-        for own, place in zip(runs.quotas, places, strict=True)
+        for own, place in zip(quotas, places, strict=True)
         if own.bounds.terms.on_shortfall != "raise"
     ]
     if short:
@@ -67,8 +74,8 @@ def attributes(stage: Stage, members: Sequence[Member], runs: Runs, labels: Mapp
 def shortfalls(sim: xr.Dataset) -> pd.DataFrame:
     """Where a run with on_shortfall="cap" or "spill" departs from its demand.
 
-    A row for each scenario, run, zone, class and year that does. `cells` is the change wanted since the start
-    less that made, so it is negative in a zone that took what spilled over.
+    A row for each scenario, run, zone, class and year that does. `cells`, or `m2` for parcels, is the change
+    wanted since the start less that made, so it is negative in a zone that took what spilled over.
     """
     if "model" not in sim.attrs:
         raise InputError("This landscape is no run. Call shortfalls on what simulate returned.")
@@ -107,7 +114,7 @@ def settings(stage: Stage, members: Sequence[Member], runs: Runs, record: dict[s
     return facts
 
 
-def _scenario(stage: Stage, quotas: Quotas, plan: Plan) -> dict[str, str]:
+def _scenario(stage: Stage, quotas: Quotas, plan: Plan | None) -> dict[str, str]:
     terms, names = quotas.bounds.terms, stage.legend.names
     described: dict[str, Any] = {}
     if terms.has_costs:
@@ -117,7 +124,7 @@ def _scenario(stage: Stage, quotas: Quotas, plan: Plan) -> dict[str, str]:
         described["rules"] = list(map(repr, [*terms.areas, *(rule for rule, _ in terms.limits)]))
     if terms.replaced:
         described["changed_drivers"] = list(terms.replaced)
-    if plan.setup.shaping:
+    if plan and plan.setup.shaping:
         described["pattern"] = asdict(plan.setup.shaping.pattern)
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in described.items()}
     return {"demand": _demand(stage, terms)} | texts

@@ -173,7 +173,7 @@ def simulate(
         chunks = (*[1] * len(shape), 1, *planned.ground.blocks.chunks)
         maps = da.empty((*shape, len(schedule.years), *stage.grid.shape), chunks=chunks, dtype=stage.legend.dtype)
     result = landscape.assemble(maps, schedule.years, stage.legend, stage.grid, **labels)
-    result.attrs = record.attributes(stage, members, planned, labels)
+    result.attrs = record.attributes(stage, members, planned.quotas, labels, planned.plans)
     if folder is None:
         return result
     settings = record.settings(stage, members, planned, result.attrs)
@@ -187,11 +187,7 @@ def _on_parcels(
     model = members[0].model
     places = landscape.bare(stage.ds).assign_coords(held_out=("parcel", held_out(stage.ds, model)))
     result = landscape.with_maps(places, maps, stage.schedule.years, stage.legend, **labels)
-    from types import SimpleNamespace as N
-
-    result.attrs = record.attributes(
-        stage, members, N(quotas=quotas, plans=[N(setup=N(shaping=None))] * len(quotas)), labels
-    )  # type: ignore
+    result.attrs = record.attributes(stage, members, quotas, labels)
     result.attrs["drivers"] = json.dumps(layers_read(stage, model), ensure_ascii=False)
     return result if folder is None else stored_run(result, folder, overwrite)
 

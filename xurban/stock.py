@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -17,10 +18,19 @@ from .engine.census import ZONE_SHIFT, Census, take_census
 from .errors import InputError
 from .io import landscape
 from .io.layers import Frame
+from .parcels.census import take_parcel_census
+from .parcels.frame import Parcels
 from .rules import Floor
 from .terms import TRENDS, Stage, Terms
 
 Span = tuple[int, int]
+
+
+def counter(frame: Frame | Parcels, blocks: Blocks | None = None) -> Callable[..., Census]:
+    """`take_census` for cells or parcels, without its first argument."""
+    if isinstance(frame, Parcels):
+        return partial(take_parcel_census, frame.square_metres)
+    return partial(take_census, blocks or frame.blocks)
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Stock:
     bits: dict[int, int]  # by the id of a rule's `where`
 
     @classmethod
-    def take(cls, stage: Stage, asked: Iterable[tuple[Terms, History | None]], blocks: Blocks) -> Stock:
+    def take(cls, stage: Stage, asked: Iterable[tuple[Terms, History | None]], blocks: Blocks | None = None) -> Stock:
         ds, closed, asked = stage.ds, stage.closed, list(asked)
         spans = {span for terms, history in asked if history for span in _spans(stage, terms, history)}
         followers = {terms.demand == "observed" for terms, history in asked if history and history.change == "all"}
@@ -48,10 +58,10 @@ class Stock:
             raise InputError(
                 f"The rules name {len(rules)} areas, and the limit is {MOST_AREAS}. Join those of like rules."
             )
-        flags = [Frame.of(ds).flags(repr(rule), rule.where) * np.int32(1 << i) for i, rule in enumerate(rules.values())]
-        areas = sum(flags[1:], flags[0]) if flags else None
+        flags = [stage.frame.flags(repr(rule), rule.where) * np.int32(1 << i) for i, rule in enumerate(rules.values())]
+        areas = reduce(add, flags) if flags else None
         maps = {span: (landscape.map_of(ds, span[0]), landscape.map_of(ds, span[1])) for span in sorted(spans)}
-        census = take_census(blocks, stage.legend, stage.initial, closed, stage.zoning, maps, areas)
+        census = counter(stage.frame, blocks)(stage.legend, stage.initial, closed, stage.zoning, maps, areas)
         return cls(stage, census, closed, areas, {key: i for i, key in enumerate(rules)})
 
     @cached_property
@@ -76,7 +86,13 @@ class Stock:
     def ledger(self) -> Ledger:
         zoning = self.stage.zoning
         labels = None if zoning is None else list(map(zoning.label, self._zoned[0].tolist()))
-        return Ledger(self.stage.legend, labels, self.by_zone(self.open), self.by_zone(self.census.classes[..., 1]))
+        return Ledger(
+            self.stage.legend,
+            labels,
+            self.by_zone(self.open),
+            self.by_zone(self.census.classes[..., 1]),
+            self.stage.grid.unit,
+        )
 
     def ledger_for(self, terms: Terms) -> Ledger:
         """That of a scenario's demand: the zones as one if it is pooled."""

@@ -9,22 +9,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .blocks import Blocks
+from .demand.areas import require_open_land
 from .demand.history import History
 from .demand.schedule import LONGEST_SPAN
 from .demand.tables import cells_a_unit
-from .engine.census import take_census
 from .errors import InputError, one_of, whole
 from .io import landscape
-from .io.grid import Grid
-from .io.layers import Frame
-from .io.zones import open_zones
 from .models.fitted import FittedModel
 from .models.protocol import traits_of
 from .quotas import Bounds, Quotas
 from .scenario import Scenario
-from .stock import Stock
-from .terms import TRENDS, Stage, Terms
+from .stock import Stock, counter
+from .terms import TRENDS, Stage, Terms, frame_of, zoning_of
 
 
 def transitions(
@@ -39,7 +35,7 @@ def transitions(
     zones
         As for `simulate`. The rows are then by (zone, from).
     units
-        "cells", "hectares", "mu", "km2", or "share" of each row.
+        "cells", "hectares", "mu", "km2", or "share" of each row. Parcels have "m2" in place of cells.
 
     Examples
     --------
@@ -51,16 +47,16 @@ def transitions(
     start, end = landscape.map_year(ds, "start", start, 0), landscape.map_year(ds, "end", end, -1)
     if start >= end:
         raise InputError(f"transitions needs two maps, with start before end, but start is {start} and end is {end}.")
-    factor = 1 if units == "share" else cells_a_unit(units, Grid.of(ds))
-    zoning = None if zones is None else open_zones(zones, Frame.of(ds), ds)
+    frame, units = frame_of(ds), _own(ds, units)
+    factor, zoning = 1 if units == "share" else cells_a_unit(units, frame.grid), zoning_of(ds, frame, zones)
     before, after = landscape.map_of(ds, start), landscape.map_of(ds, end)
-    census = take_census(Blocks.like(before), legend, before, None, zoning, {0: (before, after)})
+    census = counter(frame)(legend, before, None, zoning, {0: (before, after)})
     labels = None if zoning is None or census.zones is None else list(map(zoning.label, census.zones.tolist()))
     rows = _index(labels, pd.Index(legend.names, name="from"))
     table = pd.DataFrame(census.pairs[0].reshape(len(rows), -1), rows, pd.Index(legend.names, name="to"))
     if units == "share":
         return table.div(table.sum(axis=1), axis=0)
-    return table if units == "cells" else table / factor
+    return table if factor == 1 else table / factor
 
 
 def demand(
@@ -87,7 +83,7 @@ def demand(
     model
         What `fit` returned. Without one, the fit period runs from the first map to `start`.
     change
-        Without a model: "urban" (the default) or "all".
+        Without a model: "urban", or "all", which is the default for parcels.
     units
         Of the result too. Its columns state them, unless they are cells.
 
@@ -103,10 +99,11 @@ def demand(
     """
     stage = Stage.read(ds, start, end, steps, restricted, zones)
     terms = Terms.read(stage, Scenario(demand=demand, units=units, allowed=allowed, costs=costs))
+    units = _own(ds, units)
     legend, schedule, factor = stage.legend, stage.schedule, cells_a_unit(units, stage.grid)
     history = _history(stage, terms, model, change)
     history.require_classes(legend)
-    stock = Stock.take(stage, [(terms, history)], Blocks.like(stage.initial))
+    stock = Stock.take(stage, [(terms, history)])
     solution = Quotas.of(stock, terms, history).solution
     codes = legend.codes if history.change == "all" else history.target_codes(legend)
     totals = stock.ledger.cells + (solution.changes + solution.short)[:: schedule.steps_a_map]
@@ -157,8 +154,9 @@ def capacity(
     if isinstance(rules, Scenario):
         own = {key: value for key in ("allowed", "costs") if (value := getattr(rules, key)) is not None}
         given = replace(given, rules=rules.rules, **own)
-    legend, terms, factor = stage.legend, Terms.read(stage, given), cells_a_unit(units, stage.grid)
-    stock = Stock.take(stage, [(terms, None)], Blocks.like(stage.initial))
+    legend, terms, factor = stage.legend, Terms.read(stage, given), cells_a_unit(_own(ds, units), stage.grid)
+    require_open_land(legend, "capacity")
+    stock = Stock.take(stage, [(terms, None)])
     bounds, urban = Bounds.of(stock, terms), legend.positions(legend.urban)
     open_cells = np.max([bounds.open_to(target, bounds.phases[0]) for target in urban], axis=0)
     table = pd.DataFrame(
@@ -174,6 +172,10 @@ def capacity(
     return table if units == "cells" else table / factor
 
 
+def _own(ds: xr.Dataset, units: str) -> str:
+    return "m2" if units == "cells" and landscape.has_parcels(ds) else units
+
+
 def _history(stage: Stage, terms: Terms, model: FittedModel | None, change: str | None) -> History:
     if model is not None:
         if not isinstance(model, FittedModel):
@@ -183,7 +185,7 @@ def _history(stage: Stage, terms: Terms, model: FittedModel | None, change: str 
         if traits_of(model.model).threshold is not None:
             raise InputError("This model converts by its threshold, so it has no demand.")
         return model.history
-    change = one_of("change", change or "urban", ["urban", "all"])
+    change = one_of("change", change or ("all" if landscape.has_parcels(stage.ds) else "urban"), ["urban", "all"])
     first, start = landscape.years_of(stage.ds)[0], stage.schedule.start
     if first == start and terms.demand not in TRENDS:  # no past is needed
         return History.of(np.eye(len(stage.legend.codes), dtype=int), stage.legend, start - 1, start, change)

@@ -57,7 +57,7 @@ class Stage:
 
     ds: xr.Dataset
     legend: Legend
-    grid: Grid
+    frame: Frame | Parcels
     schedule: Schedule
     closed: Layer | None
     zoning: Zoning | None
@@ -68,7 +68,11 @@ class Stage:
         schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
         landscape.require_unsmoothed(ds, "start", schedule.start)
         closed = None if restricted is None else frame.flags("restricted", restricted)
-        return cls(ds, legend, frame.grid, schedule, closed, zoning_of(ds, frame, zones))
+        return cls(ds, legend, frame, schedule, closed, zoning_of(ds, frame, zones))
+
+    @property
+    def grid(self) -> Grid:
+        return self.frame.grid
 
     @property
     def initial(self) -> Layer:

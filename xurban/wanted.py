@@ -16,8 +16,8 @@ from .terms import TRENDS, Terms
 
 def urban_gains(stock: Stock, terms: Terms, history: History) -> np.ndarray:
     """By (step, zone); one column if the demand is pooled."""
-    stage, pooled = stock.stage, terms.pooled(stock.stage)
-    legend, schedule, ledger = stage.legend, stage.schedule, stock.ledger.pooled if pooled else stock.ledger
+    stage = stock.stage
+    legend, schedule, ledger = stage.legend, stage.schedule, stock.ledger_for(terms)
     convertible = legend.positions(legend.convertible)
     if terms.demand in TRENDS:
         did, could = np.array([[history.converted], [history.convertible]])
@@ -46,7 +46,7 @@ def built_on(stock: Stock, span: tuple[int, int]) -> np.ndarray:
 def net_changes(stock: Stock, terms: Terms, history: History) -> tuple[np.ndarray, np.ndarray]:
     """By (step, zone, class), with NaN where history may decide; and history's rates for a step."""
     stage, pooled, allowed = stock.stage, terms.pooled(stock.stage), terms.ease > 0
-    legend, schedule, ledger = stage.legend, stage.schedule, stock.ledger.pooled if pooled else stock.ledger
+    legend, schedule, ledger = stage.legend, stage.schedule, stock.ledger_for(terms)
     periods, overall = schedule.elapsed / history.period, history.pairs(legend)
     by_zone = stage.zoning and stage.knows(history) and (terms.demand in TRENDS or pooled)
     own = stock.pairs((history.start, history.end)) if by_zone else overall[np.newaxis]
@@ -77,7 +77,7 @@ def net_changes(stock: Stock, terms: Terms, history: History) -> tuple[np.ndarra
 
 def _for_population(stock: Stock, terms: Terms, people: Series) -> np.ndarray:
     stage, pooled = stock.stage, terms.pooled(stock.stage)
-    ledger, start = stock.ledger.pooled if pooled else stock.ledger, stage.schedule.start
+    ledger, start = stock.ledger_for(terms), stage.schedule.start
     built = stage.legend.positions(stage.legend.urban)
     now, earlier = ledger.cells[:, built].sum(1), [year for year in landscape.years_of(stage.ds) if year < start]
     # By the change on cells valid at both dates, as a gap in an old map is no growth.

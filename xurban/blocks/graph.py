@@ -113,7 +113,7 @@ class Graph:
     def array(self, name: str, parts: Mapping[Block, Node], dtype: Any) -> da.Array:
         """The blocks as a lazy layer."""
         self.keep(name, parts)
-        return self._array(name, self.blocks.chunks, dtype)
+        return self.gathered(name, self.blocks.chunks, dtype)
 
     def stack(
         self, name: str, layers: Sequence[Mapping[Block, Node]], dtype: Any, shape: tuple[int, ...] | None = None
@@ -122,7 +122,7 @@ class Graph:
         shape = shape or (len(layers),)
         for position, parts in zip(np.ndindex(shape), layers, strict=True):
             self.keep(name, self.parts(getitem, dict(parts), (np.newaxis,) * len(shape)), position)
-        return self._array(name, (*((1,) * size for size in shape), *self.blocks.chunks), dtype)
+        return self.gathered(name, (*((1,) * size for size in shape), *self.blocks.chunks), dtype)
 
     def reduce(
         self, name: str, index: tuple[int, ...], function: Callable, parts: list[Node], *args: Any, fan_in: int = FAN_IN
@@ -155,7 +155,8 @@ class Graph:
     def _key(self, name: str, index: tuple[int, ...]) -> tuple[Any, ...]:
         return (f"{name}-{self._token}", *(index or (0,)))
 
-    def _array(self, name: str, chunks: tuple[tuple[int, ...], ...], dtype: Any) -> da.Array:
+    def gathered(self, name: str, chunks: tuple[tuple[int, ...], ...], dtype: Any) -> da.Array:
+        """The tasks called `name` as the chunks of a lazy array."""
         label = self._key(name, ())[0]
         return da.Array(self._freeze(label), label, chunks, meta=np.empty((0,) * len(chunks), dtype))
 

@@ -87,7 +87,7 @@ def class_in(text: object, legend: Legend) -> tuple[int, Header] | None:
         rest, count = re.subn(_whole(re.escape(words(name))), " ", words(text), count=1)
         if count and words(name):
             return code, parse(rest)
-    number = re.fullmatch(r"(?:class )?(-?\d+)(?:\.0)?\b(.*)", str(text).strip().casefold())
+    number = re.fullmatch(r"(?:class )?(-?\d{1,18})(?:\.0)?\b(.*)", str(text).strip().casefold())
     return (int(number[1]), parse(number[2])) if number and int(number[1]) in legend.codes else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -63,21 +64,31 @@ def add_planned(
     >>> ds.urban.add_planned("to_roads", {2028: road})["to_roads_year"].values.tolist()
     [2000, 2028]
     """
-    years = landscape.driver_years(ds, name)
+    landscape.driver_years(ds, name)  # refuses unknown names
     stated = {MEASURE: measure, "units": units, "bandwidth": bandwidth, "weight": weight}
     attrs = _described(ds, name, {key: value for key, value in stated.items() if value is not None})
+    planned = _planned(ds[["landuse"]], name, by_opening(ds, name, features), attrs, where=where, layer=layer, crs=crs)
+    return with_planned(ds, name, planned, partial(_extended, Frame.of(ds), name, attrs=attrs), attrs)
+
+
+def by_opening(ds: xr.Dataset, name: str, features: Any) -> dict[int, Any]:
     opening = dates.by_year(f"the features planned for {name!r}", features) if isinstance(features, Mapping) else None
     if not opening or any(adding.names_classes(own, landscape.legend_of(ds)) for own in opening.values()):
         raise InputError(f"What is planned for {name!r} must be features by opening year: {{2028: 'ring_road.gpkg'}}.")
-    planned = _planned(ds[["landuse"]], name, opening, attrs, where=where, layer=layer, crs=crs)
+    return opening
 
-    existing = {year: landscape.driver_layer(ds, name, year) for year in years or ()}
+
+def with_planned(
+    ds: xr.Dataset, name: str, planned: Mapping[int, Layer], extend: Callable[..., Layer], attrs: Mapping[str, Any]
+) -> xr.Dataset:
+    """Each year's layer is `extend(that which held then, those of the features that have opened)`."""
+    existing = {year: landscape.driver_layer(ds, name, year) for year in landscape.driver_years(ds, name) or ()}
     # An undated layer holds for every year, so it dates from before the first map and the first opening.
-    existing = existing or {min(landscape.years_of(ds)[0], min(opening) - 1): landscape.driver_layer(ds, name, None)}
-    frame, layers = Frame.of(ds), {}
-    for year in {*existing, *(own for own in opening if own > min(existing))}:
+    existing = existing or {min(landscape.years_of(ds)[0], min(planned) - 1): landscape.driver_layer(ds, name, None)}
+    layers = {}
+    for year in {*existing, *(own for own in planned if own > min(existing))}:
         base = existing[max(own for own in existing if own <= year)]
-        layers[year] = _extended(frame, name, base, [planned[own] for own in opening if own <= year], attrs)
+        layers[year] = extend(base, [layer for own, layer in planned.items() if own <= year])
     return landscape.with_driver(ds.drop_vars(name), name, layers, attrs)
 
 

@@ -103,10 +103,14 @@ class Setup:
 
     def place(self, step: int, block: Block, target: int) -> tuple[int, int, int, int]:
         """What the kernels need to hash (seed, step, global cell, class) in a block."""
-        digest = hashlib.blake2b(f"{self.seed} {step}".encode(), digest_size=8).digest()
-        salt = int.from_bytes(digest, "little", signed=True)
         first_cell = block.top * self.grid_width + block.left
-        return salt, first_cell, self.grid_width, int(self.sources[target])
+        return salt_of(self.seed, step), first_cell, self.grid_width, int(self.sources[target])
+
+
+def salt_of(*numbers: int) -> int:
+    """For the hash that all draws come from."""
+    digest = hashlib.blake2b(" ".join(map(str, numbers)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
 
 
 @lru_cache(maxsize=8)

@@ -20,7 +20,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from ..blocks import Blocks, Graph, Layer, Node, Window, nested
 from ..errors import InputError
 from .grid import Grid
-from .landscape import as_stored, data_of, nodata_of
+from .landscape import as_stored, data_of, nodata_of, require_cells
 
 Raster = str | os.PathLike | xr.DataArray | np.ndarray | da.Array
 # GDAL reads what these lack as zeros.
@@ -102,6 +102,7 @@ def _only_variable(name: str, ds: xr.Dataset) -> xr.DataArray:
 
 
 def _array_source(name: str, array: xr.DataArray) -> Source:
+    require_cells(array)
     axes = {dim: axis for dim in array.dims for axis, names in AXIS_NAMES.items() if str(dim).lower() in names}
     axes = axes if len(axes) == 2 else dict(zip(array.dims[-2:], "yx", strict=False))
     array = array.squeeze([dim for dim in array.dims if dim not in axes and array.sizes[dim] == 1])

@@ -78,7 +78,7 @@ def label_of(cell: str) -> str:
 def key_of(name: str) -> str:
     """The name of a zone or class as it is compared. Spreadsheets drop leading zeros and add decimals."""
     whole, _, decimals = (text := " ".join(unicodedata.normalize("NFKC", name).casefold().split())).partition(".")
-    return str(int(whole)) if whole.removeprefix("-").isdecimal() and not decimals.strip("0") else text
+    return str(int(whole)) if re.fullmatch(r"-?\d{1,99}", whole) and not decimals.strip("0") else text
 
 
 def numbers(name: str, column: pd.Series) -> pd.Series:

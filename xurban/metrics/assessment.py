@@ -53,13 +53,13 @@ class Assessment:
     def _shown(self) -> dict[str, pd.DataFrame]:
         tables: dict[str, Any] = vars(self) | {"zones": None if self.zones is None else self.zones.filter(ZONE_COLUMNS)}
         return {
-            f"{heading} (.{name})": tables[name].map(_figure)
+            f"{heading} (.{name})": tables[name].map(figure)
             for name, heading in HEADINGS.items()
             if tables[name] is not None
         }
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     if np.isnan(value):
         return "-"
     value = round(value, 9) + 0  # so that rounding errors do not show as -0.000

@@ -69,7 +69,11 @@ class Logistic(Classic):
             fitted[0] = UNSEEN
             return fitted
         if gain.features.size:
-            regression = LogisticRegression(C=1 / self.penalty, solver="newton-cholesky", tol=1e-8)
+            regression = LogisticRegression(solver="newton-cholesky", tol=1e-8)
+            # scikit-learn 1.10 replaces C with its inverse.
+            regression.set_params(
+                **{"alpha": self.penalty} if hasattr(regression, "alpha") else {"C": 1 / self.penalty}
+            )
             with threadpool_limits(1):  # the thread count changes how sums are rounded
                 regression.fit(gain.features.astype(np.float64), gain.converted, gain.weights)
             fitted[:] = *regression.intercept_, *regression.coef_[0]

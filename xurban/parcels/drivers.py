@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import dask.array as da
@@ -14,6 +15,7 @@ from scipy.spatial import KDTree
 from .. import drivers
 from ..blocks import Blocks, Layer
 from ..drivers import adding, features
+from ..drivers.planned import by_opening, with_planned
 from ..errors import InputError, number
 from ..io import dates, landscape, vectors
 from ..io.geometry import metres_a_unit
@@ -91,23 +93,18 @@ def add_density(
 
 def add_planned(ds: xr.Dataset, name: str, features: Mapping[int, Any], **options: Any) -> xr.Dataset:
     """As for rasters, for a driver that `add_distance`, `add_density` or `add_transport` made."""
-    years, attrs = landscape.driver_years(ds, name), dict(ds[name].attrs)
+    landscape.driver_years(ds, name)  # refuses unknown names
+    attrs = dict(ds[name].attrs)
     if landscape.from_landuse(ds, name) or attrs.get(adding.MEASURE) not in ("distance", "density"):
         raise InputError(f"Features can be added only to a distance or a density of features, and {name!r} is neither.")
-    opening = dates.by_year(f"the features planned for {name!r}", features) if isinstance(features, Mapping) else None
-    if not opening or not all(map(vectors.is_vector, opening.values())):
-        raise InputError(f"What is planned for {name!r} must be features by opening year: {{2028: 'ring_road.gpkg'}}.")
-    distance = attrs[adding.MEASURE] == "distance"
+    opening, distance = by_opening(ds, name, features), attrs[adding.MEASURE] == "distance"
     options = {key: attrs[key] for key in ("bandwidth", "weight") if key in attrs} | options
-    planned = (add_distance if distance else add_density)(ds[["landuse"]], name, opening, **options)
-    existing = {year: landscape.driver_layer(ds, name, year) for year in years or ()}
-    existing = existing or {min(landscape.years_of(ds)[0], min(opening) - 1): landscape.driver_layer(ds, name, None)}
-    layers = {}
-    for year in {*existing, *(own for own in opening if own > min(existing))}:
-        layers[year] = existing[max(own for own in existing if own <= year)]
-        for own in (own for own in opening if own <= year):
-            layers[year] = (np.fmin if distance else np.add)(layers[year], landscape.driver_layer(planned, name, own))
-    return landscape.with_driver(ds.drop_vars(name), name, layers, attrs)
+    made = (add_distance if distance else add_density)(ds[["landuse"]], name, opening, **options)
+    planned, combine = (
+        {year: landscape.driver_layer(made, name, year) for year in opening},
+        np.fmin if distance else np.add,
+    )
+    return with_planned(ds, name, planned, lambda base, added: reduce(combine, added, base), attrs)
 
 
 def _blank(ds: xr.Dataset, grid: Grid) -> xr.Dataset:

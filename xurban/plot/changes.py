@@ -11,9 +11,9 @@ import xarray as xr
 from .. import metrics
 from ..demand.headers import SQUARE_METRES
 from ..errors import InputError, one_of
-from ..evaluate import CHANGES, map_in, observed_map, require_comparable, start_of
 from ..io import landscape
 from ..io.grid import Grid
+from ..metrics.pairing import CHANGES, map_in, observed_map, require_comparable, start_of
 from .axes import add_legend, bar_chart, chart, swatches
 from .colours import BLUE, ORANGE, PURPLE, SERIES, VERMILION, backdrop, backdrop_key, painted
 from .overview import PIXELS, Overview, Picture, draw_map

@@ -12,12 +12,10 @@ import xarray as xr
 
 from .. import metrics
 from ..errors import InputError, switch
-from ..evaluate import map_in
 from ..io import landscape
 from ..io.legend import Classes
-from ..summary import Summary, summary
-from ..vca.census import count_land
-from ..vca.field import positions_of
+from ..metrics.pairing import map_in
+from ..summary import summary
 from .axes import add_legend, chart, entitle, swatches
 from .changes import area_unit, in_sample, period_of, require_run
 from .colours import SERIES, palette
@@ -201,29 +199,7 @@ def _ranked(ds: xr.Dataset, ranking: Any, start: int | None, end: int | None) ->
 
 def areas_of(ds: xr.Dataset, size: float) -> Areas:
     """Each scenario's areas by (year, class), in one pass. `size` is a cell's."""
-    table = (_parcel_summary(ds) if landscape.has_parcels(ds) else summary(ds, units="cells")).areas * size
+    table = summary(ds, units="m2" if landscape.has_parcels(ds) else "cells").areas * size
     if "scenario" not in table.index.names:
         return {None: table}
     return {str(name): table.xs(name) for name in table.index.unique("scenario")}
-
-
-def _parcel_summary(ds: xr.Dataset) -> Summary:
-    """In square metres. As on a raster, change counts where both dates have a class."""
-    legend, area = landscape.legend_of(ds), ds["area"].to_numpy()
-    maps = ds["landuse"].sortby("year").transpose(..., "year", "parcel").compute()
-    found = np.zeros((3, *maps.shape[:-1], len(legend.codes)))
-    for run in np.ndindex(maps.shape[:-2]):
-        classes = [positions_of(own, area, legend, "landuse") for own in maps.data[run]]
-        for year, own in enumerate(classes):
-            census = count_land(np.rint(area), len(legend.codes), own, None, None, {0: (classes[0], own)})
-            flows = census.pairs[0][0]
-            found[:, *run, year] = (
-                census.classes[0].sum(1),
-                flows.sum(0) - flows.diagonal(),
-                flows.sum(0) - flows.sum(1),
-            )
-    coords = {dim: maps[dim].to_numpy() for dim in maps.dims[:-1]} | {"class": list(legend.names)}
-    counted = xr.Dataset(
-        {name: (list(coords), own) for name, own in zip(["area", "gained", "net"], found, strict=True)}, coords
-    )
-    return Summary({"areas": counted}, "m2", 1, None)

@@ -11,8 +11,8 @@ import xarray as xr
 from numcodecs import Zstd
 
 from ..errors import InputError
-from ..evaluate import require_comparable
 from ..io import landscape
+from ..metrics.pairing import require_comparable
 
 CODEC = Zstd(level=1)
 

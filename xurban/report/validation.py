@@ -10,8 +10,9 @@ import xarray as xr
 
 from ..comparison import compare
 from ..errors import InputError
-from ..evaluate import assess, start_of
+from ..evaluate import assess
 from ..io import landscape
+from ..metrics.pairing import start_of
 from ..plot.changes import TYPES, errors_picture, expansion_picture, in_sample
 from ..plot.overview import PIXELS
 from ..vca.evaluate import HELD_OUT, Trial

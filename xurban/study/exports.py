@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from ..io.landscape import has_parcels, years_of
-from ..plot.curves import _parcel_summary
 from ..summary.export import write_csv
 from .results import SCORES, Results
 from .values import file_name
@@ -18,10 +17,9 @@ from .values import file_name
 def data_tables(results: Results, folder: Path) -> None:
     ds = results.landscape
     _write(folder / "tables/check.csv", ds.urban.check())
-    if has_parcels(ds):
-        return
     # As a list, since a header cannot be kept from running as a formula.
-    moves = {pair: ds.urban.transitions(*pair).stack().rename("cells") for pair in pairwise(years_of(ds))}
+    unit = "m2" if has_parcels(ds) else "cells"
+    moves = {pair: ds.urban.transitions(*pair).stack().rename(unit) for pair in pairwise(years_of(ds))}
     _write(folder / "tables/transitions.csv", pd.concat(moves, names=["start", "end"]).to_frame())
 
 
@@ -51,9 +49,6 @@ def forecast_files(results: Results, folder: Path) -> None:
 def summary_tables(results: Results, folder: Path) -> None:
     study, run = results.study, results.forecast
     assert run is not None
-    if has_parcels(run):
-        _parcel_summary(run).to_csv(folder / "tables/areas.csv", "areas")
-        return
     summary = run.urban.summary(**study.summary.arguments())
     asked = {
         "farmland": study.summary.farmland,

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+import dask
 import numpy as np
 import xarray as xr
 
-from ..blocks import Blocks, Graph, Layer, Node, compute
+from ..blocks import Graph, Layer, Node, compute
 from ..engine.census import ZONE_SHIFT, ZoneRuns, count_pairs
 from ..io import landscape
+from ..io.layers import Frame
 from ..io.legend import Legend
 from ..io.zones import Zoning, require_few
+from ..parcels.census import land_by_pair, positions_of, regions_of
+from ..parcels.frame import Parcels
 
 MOST_HAZARDS = 16  # each is a bit of a stratum's code
 ENSEMBLE = ("scenario", "run")
@@ -34,14 +38,17 @@ def members(ds: xr.Dataset) -> list[xr.Dataset]:
 
 def count(
     runs: Sequence[xr.Dataset],
-    blocks: Blocks,
+    frame: Frame | Parcels,
     zoning: Zoning | None,
     hazards: Sequence[Layer],
     groups: Sequence[Sequence[int]],
 ) -> Counts:
     """Cells with a leading axis for each run's each year. A group is some classes, taken as one."""
-    legend, graph = landscape.legend_of(runs[0]), Graph(blocks)
+    legend = landscape.legend_of(runs[0])
     weights = _weights(legend, groups)
+    if isinstance(frame, Parcels):
+        return _of_parcels(runs, frame.square_metres, zoning, hazards, weights)
+    graph = Graph(frame.blocks)
     zones = None if zoning is None else graph.read("zones", zoning.layer)
     flags = [graph.read(f"hazard{i}", layer) for i, layer in enumerate(hazards)]
     strata = graph.map("strata", _strata, graph.each, zones, *flags) if zones or flags else None
@@ -52,6 +59,21 @@ def count(
             parts = graph.map("count", _count, maps[0], later, strata, legend, weights, len(flags), index=(i, j))
             totals.append(graph.add("total", (i, j), _added, graph.reduce("add", (i, j), _added, [*parts.values()])))
     found = compute(graph, totals)
+    return Counts(found[0].zones, np.stack([own.cells for own in found]))
+
+
+def _of_parcels(
+    runs: Sequence[xr.Dataset], area: np.ndarray, zoning: Zoning | None, hazards: Sequence[Layer], weights: np.ndarray
+) -> Counts:
+    """In square metres."""
+    legend, zones = landscape.legend_of(runs[0]), regions_of(zoning, None, area.size)
+    bits = sum(np.asarray(inside, np.int64) << bit for bit, inside in enumerate(hazards))
+    codes, strata = np.unique(zones << ZONE_SHIFT | bits, return_inverse=True)
+    found = []
+    for maps in dask.compute(*([landscape.map_of(run, year) for year in landscape.years_of(run)] for run in runs)):
+        classes = [positions_of(own, area, legend) for own in maps]
+        pairs = (land_by_pair(area, strata, classes[0], own, len(legend.codes)) for own in classes)
+        found += [_measured(own, codes, weights, len(hazards)) for own in pairs]
     return Counts(found[0].zones, np.stack([own.cells for own in found]))
 
 
@@ -79,10 +101,14 @@ def _strata(_: object, zones: np.ndarray | None, *hazards: np.ndarray) -> ZoneRu
 def _count(
     first: np.ndarray, later: np.ndarray, strata: ZoneRuns | None, legend: Legend, weights: np.ndarray, hazards: int
 ) -> Counts:
-    pairs = count_pairs(first, later, legend, strata).astype(float)  # exact, and BLAS takes no integers
+    codes = np.zeros(1, np.int64) if strata is None else strata.codes.astype(np.int64)
+    return _measured(count_pairs(first, later, legend, strata), codes, weights, hazards)
+
+
+def _measured(pairs: np.ndarray, codes: np.ndarray, weights: np.ndarray, hazards: int) -> Counts:
+    pairs = pairs.astype(float)  # exact, and BLAS takes no integers
     before, after = weights.reshape(2, -1, weights.shape[-1])
     cells = ((before @ pairs) * after).sum(-1).astype(np.int64).reshape(-1, 1, *weights.shape[1:3])
-    codes = np.zeros(1, np.int64) if strata is None else strata.codes.astype(np.int64)
     exposed = (codes[:, np.newaxis] << 1 | 1) >> np.arange(hazards + 1) & 1
     return _added([Counts(codes >> ZONE_SHIFT, cells * exposed[..., np.newaxis, np.newaxis])])
 

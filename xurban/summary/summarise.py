@@ -14,7 +14,9 @@ from ..errors import InputError
 from ..io import landscape
 from ..io.layers import Frame
 from ..io.legend import Classes, Legend
-from ..io.zones import OUTSIDE, Zoning, open_zones
+from ..io.zones import OUTSIDE, Zoning
+from ..parcels.frame import Parcels
+from ..terms import frame_of, zoning_of
 from .coefficients import read_coefficients
 from .counting import ENSEMBLE, MEASURES, MOST_HAZARDS, Counts, count, members
 from .tables import Summary
@@ -51,7 +53,7 @@ def summary(
     reference
         The scenario that `differences` subtracts; by default the first.
     units
-        Of areas: "hectares", "mu", "km2" or "cells".
+        Of areas: "hectares", "mu", "km2", "m2" or "cells".
 
     Examples
     --------
@@ -63,7 +65,7 @@ def summary(
     if not ds["landuse"].size:
         raise InputError(f"The landscape has no maps: its sizes are {dict(ds['landuse'].sizes)}. Select some.")
     runs, reference = members(ds), reference_of(ds, reference)
-    frame = Frame.of(runs[0])
+    frame = frame_of(runs[0])
     a_unit = cells_a_unit(units, frame.grid)
     rates = None
     if coefficients is not None:
@@ -71,9 +73,9 @@ def summary(
     farmed = () if farmland is None else legend.find("farmland", farmland)
     if farmland is not None and not farmed:
         raise InputError(f"farmland is empty. Choose from: {', '.join(legend.names)}.")
-    zoning, hazards = None if by is None else open_zones(by, frame, ds), _hazards(hazard, frame, ds)
+    zoning, hazards = zoning_of(ds, frame, by), _hazards(hazard, frame, ds)
     groups = [*((code,) for code in legend.codes), farmed, legend.urban]
-    cells = _labelled(count(runs, frame.blocks, zoning, [*hazards.values()], groups), ds, zoning)
+    cells = _labelled(count(runs, frame, zoning, [*hazards.values()], groups), ds, zoning)
     counted = _tables(cells, legend, bool(farmed), [*hazards], rates)
     counted["growth"] = _growth(cells.isel(part=0, group=-1)["gained"], ds.attrs)
     return Summary(counted, units, a_unit, reference)
@@ -89,7 +91,7 @@ def reference_of(ds: xr.Dataset, reference: str | None) -> str | None:
     return next(iter(names), None) if reference is None else reference
 
 
-def _hazards(given: Any, frame: Frame, ds: xr.Dataset) -> dict[str, Any]:
+def _hazards(given: Any, frame: Frame | Parcels, ds: xr.Dataset) -> dict[str, Any]:
     def resolved(source: Any) -> Any:
         if isinstance(source, tuple) and len(source) == 2:
             return resolved(source[0]), source[1]

@@ -25,9 +25,9 @@ from ..metrics.grouping import group
 from ..metrics.pairing import CHANGES, mean_and_spread, paired_maps
 from ..metrics.scores import scores_of
 from ..models.vca import VCA
+from ..parcels.census import classes_in, positions_of, regions_of
 from ..parcels.frame import Parcels
-from .census import regions_of
-from .field import Field, classes_in, positions_of
+from .field import Field
 
 HELD_OUT = "held_out"
 LEVELS = 255  # of the neighbourhood's share, for its baseline

@@ -6,30 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import xarray as xr
 
-from ..blocks import Layer
 from ..errors import InputError
-from ..io import landscape
-from ..io.legend import Legend, Recoding
 from ..kernels.parcel_neighbours import ROWS, spread
 from ..parcels.frame import Parcels
 
 STRIP = 2**15  # parcels in a task
 PRECISION = 2**16  # of a square metre, in the neighbours' sums
 MOST_MOVES = 2 * 10**8  # parcels x classes
-
-
-def classes_in(ds: xr.Dataset, year: int) -> np.ndarray:
-    return positions_of(landscape.map_of(ds, year), ds["area"].to_numpy(), landscape.legend_of(ds), f"landuse {year}")
-
-
-def positions_of(codes: Layer, area: np.ndarray, legend: Legend, name: str) -> np.ndarray:
-    """Each parcel's position in the legend; one past the last if it is unlabelled or has no area."""
-    size = len(legend.codes)
-    table = dict(zip((*legend.codes, legend.nodata), range(size + 1), strict=True))
-    found = Recoding(name, table, size, np.dtype(np.uint8))(np.asarray(codes)[np.newaxis])
-    return np.where(area > 0, found[0], np.uint8(size))
 
 
 @dataclass(frozen=True, eq=False)

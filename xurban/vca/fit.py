@@ -21,8 +21,8 @@ from ..models.fitted import FittedModel
 from ..models.inputs import driver_layers
 from ..models.scaling import Features, Scale
 from ..models.vca import AVCA, OWN_INPUTS, VCA
+from ..parcels.census import classes_in
 from ..parcels.frame import Parcels
-from .field import classes_in
 
 SQUARES = 100  # that the land is cut into for holding some out
 

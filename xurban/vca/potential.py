@@ -10,9 +10,10 @@ from ..io import landscape
 from ..io.geometry import PARCEL
 from ..models.fitted import FittedModel
 from ..models.vca import AVCA
+from ..parcels.census import classes_in
 from ..scenario import Scenario
 from ..terms import Stage, Terms
-from .field import Field, classes_in
+from .field import Field
 from .score import Scorer
 from .tasks import Tasks
 

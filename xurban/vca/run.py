@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from .. import wanted
 from ..blocks import Node
-from ..engine.rule import random_factors
+from ..engine.rule import random_factors, salt_of
 from ..errors import InputError
 from ..io import landscape
 from ..io.legend import Legend
 from ..kernels.ranking import add_noise
-from ..members import Member
+from ..members import Member, require_used
+from ..parcels.census import classes_in, regions_of
 from ..quotas import Quotas
 from ..stock import Stock
 from ..terms import Stage
 from .allocate import Aim, Allocator, Tally
-from .census import regions_of
-from .field import Field, classes_in
+from .field import Field
 from .score import Scorer
-from .stock import take_stock
 from .tasks import Tasks, layers_read
 
 FAINT = 0.01  # of suitability, so that moves without a vote still differ by their random factor
@@ -37,9 +34,8 @@ def lazy_runs(stage: Stage, members: Sequence[Member], shape: tuple[int, ...] = 
         tasks.scorer(member.model)
         if member.terms.pattern:
             raise InputError("A pattern shapes patches of cells, so it does not apply to parcels.")
-        if unused := set(member.terms.replaced) - set(layers_read(stage, member.model)):
-            raise InputError(f"{member.name} changes the driver {unused.pop()!r}, which the model does not use.")
-    stock = take_stock(stage, [(member.terms, member.model.history) for member in members], tasks.initial)
+        require_used(member, layers_read(stage, member.model))
+    stock = Stock.take(stage, [(member.terms, member.model.history) for member in members])
     first = tasks.share("first", np.array(landscape.map_of(stage.ds, stage.schedule.start)))
     maps, solved = [], []
     for member in members:
@@ -65,7 +61,7 @@ def _steps(tasks: Tasks, member: Member, quotas: Quotas) -> Iterator[Node]:
         suitability, local, impedance = tasks.suitability(*known), tasks.local(*known), tasks.impedance(*known)
         changed, tally = tally, tasks.add("begin", Allocator.begin, allocator, tally, aim)
         for iteration in range(iterations):
-            salt = _salt(member.seed, step, iteration)
+            salt = salt_of(member.seed, step, iteration)
             if step or iteration:
                 sums = [
                     tasks.add("neighbours", _updated, shared, *own, changed)
@@ -102,15 +98,10 @@ def _ground(tasks: Tasks, member: Member, quotas: Quotas) -> tuple[Node, Node, l
 
 def _regions(stock: Stock, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each parcel's row of the census, and whether it may change."""
-    areas = None if stock.areas is None else np.asarray(stock.areas)
-    codes = regions_of(stock.stage.zoning, areas, stock.stage.ds.sizes["parcel"])[rows]
+    codes = regions_of(stock.stage.zoning, stock.areas, stock.stage.ds.sizes["parcel"])[rows]
     known = np.zeros(1, np.int64) if stock.census.zones is None else stock.census.zones
     regions = np.minimum(np.searchsorted(known, codes), known.size - 1)
     return regions, (known[regions] == codes) & (True if stock.closed is None else ~np.asarray(stock.closed)[rows])
-
-
-def _salt(*parts: Any) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little", signed=True)
 
 
 def _updated(field: Field, sums: np.ndarray, strip: slice, tally: Tally) -> np.ndarray:

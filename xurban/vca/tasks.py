@@ -12,7 +12,7 @@ from ..access.formulas import HIGHWAY, road_types
 from ..access.transport import TIMES, road_layers, transport_of, zone_numbers
 from ..blocks import Blocks, Graph, Node, Window
 from ..errors import InputError
-from ..members import _Inputs
+from ..members import Inputs
 from ..models.fitted import FittedModel
 from ..models.vca import AVCA, VCA
 from ..parcels.frame import Parcels
@@ -29,7 +29,7 @@ def layers_read(stage: Stage, model: FittedModel) -> list[str]:
 class Tasks:
     def __init__(self, stage: Stage, initial: np.ndarray) -> None:
         self.stage, self.initial, self.parcels = stage, initial, Parcels.of(stage.ds)
-        self.graph, self._inputs = Graph(Blocks((1, 1), (16, 16))), _Inputs(stage)
+        self.graph, self._inputs = Graph(Blocks((1, 1), (16, 16))), Inputs(stage)
         self.roads = road_layers(stage.ds)
         self._made: dict[Any, Any] = {}
         self._count = 0
@@ -99,7 +99,7 @@ class Tasks:
             self.graph.add(name, (*at, *[0] * len(inner), 0), np.reshape, part, (*[1] * len(shape), *inner, -1))
         self._count += 1
         chunks = (*((1,) * size for size in shape), *((size,) for size in (*inner, self.initial.size)))
-        return self.graph._array(name, chunks, dtype)
+        return self.graph.gathered(name, chunks, dtype)
 
     def _by_strip(
         self, key: tuple[Any, ...], model: FittedModel, function: Callable, owner: Node, *args: Any
@@ -112,7 +112,7 @@ class Tasks:
     def _layers(self, names: Sequence[str], terms: Terms, year: float) -> tuple[tuple[Any, ...], list[Node]]:
         """As known in `year`. Drivers made from land use are held at the start."""
         years = [self.stage.schedule.start, year]
-        keys = tuple(list(self._inputs._keys(name, terms, years))[-1] for name in names)
+        keys = tuple(list(self._inputs.keys_of(name, terms, years))[-1] for name in names)
         return keys, [self.once(("layer", key), lambda: self._read(self._inputs.layers[key])) for key in keys]  # noqa: B023
 
     def _read(self, layer: Any) -> Node:
