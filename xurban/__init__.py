@@ -13,7 +13,7 @@ from .models.fitted import load_model
 from .parcels.open import open_parcels
 from .scenario import Scenario
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "DemandError",
     "InputError",

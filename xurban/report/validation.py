@@ -57,7 +57,7 @@ def validation_section(ds: xr.Dataset, runs: Mapping[str, Run], on_grid: OnGrid)
         name: computed_once(sim.isel(run=0, missing_dims="ignore"), [start, year])
         for name, (sim, start, year) in runs.items()
     }
-    # Parcels have neither patches nor `compare`.
+    # Parcels have no patches, and the table of intervals speaks of cells.
     periods = dict.fromkeys(run[1:] for run in runs.values() if not landscape.has_parcels(ds))
     assessed = [_assessed(ds, name, run, sims[name], on_grid) for name, run in runs.items()]
     foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'

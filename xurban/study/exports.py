@@ -30,7 +30,7 @@ def validation_files(results: Results, folder: Path) -> None:
     if has_parcels(ds):
         shares = {name: ds.urban.shares(run) for name, run in runs.items()}
         _write(folder / "tables/shares.csv", pd.concat(shares, names=["model"]))
-    elif len(runs) > 1:
+    if len(runs) > 1:
         compared = ds.urban.compare({name: first_run(run) for name, run in runs.items()}, seed=results.study.seed)
         _write(folder / "tables/comparison.csv", compared.rename(columns={"model": "kind"}).rename_axis("model"))
     for name, run in runs.items():

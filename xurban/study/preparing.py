@@ -50,7 +50,7 @@ def rehearse(study: Study, ds: xr.Dataset) -> None:
                 )
         with blamed(key):
             _read_terms(ds, run, study.scenarios_of(run))
-    if study.forecast and not study.parcels:
+    if study.forecast:
         _rehearse_exports(study, ds)
 
 

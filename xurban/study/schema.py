@@ -181,7 +181,7 @@ class Study(Section):
         context(info).parcels = parcels = "parcels" in given
         if set(given) <= set(cls.model_fields) and parcels == ("landscape" in given):
             raise Mistake("a study needs either [landscape], for rasters, or [parcels].")
-        for key in set(given) & ({"summary", "boundaries"} if parcels else {"transport"}):
+        for key in set(given) & ({"boundaries"} if parcels else {"transport"}):
             raise Mistake(f"is only for a study of {'rasters' if parcels else 'parcels'}.", key)
         return given
 
