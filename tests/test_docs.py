@@ -65,9 +65,9 @@ def test_no_block_is_of_a_kind_that_goes_untested():
 
 @pages_with("python")
 def test_a_pages_python_runs_in_order(page, folder, slurm):
-    names = {"__name__": __name__, "xurban": xurban}
+    names = {"__name__": __name__}
     for block in blocks(page, "python"):
-        exec(compile(block.replace('"/scratch/', '"scratch/'), page, "exec", dont_inherit=True), names)
+        exec(compile(block, page, "exec", dont_inherit=True), names)
     runs = changed_runs(names)
     assert all(runs.values()), runs
     if not runs:  # a page that only prepares layers
