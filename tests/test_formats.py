@@ -1,6 +1,7 @@
 """What format 1 stored must open in every later version. The files in format-1.zip are synthetic.
 
-They hold `landscape((24, 30))`, a logistic and a SEAF model, and a run of each to 2012.
+They hold `landscape((24, 30))`, a logistic and a SEAF model, and a run of each to 2012. Those in
+format-1-parcels.zip hold the first 100 parcels of `lots.town()`, an A-VCA model, and its run to 2012.
 """
 
 import shutil
@@ -41,3 +42,12 @@ def test_a_model_gives_the_run_that_it_gave(stored, name):
 def test_a_run_extends(stored):
     ds, model = xurban.open_zarr(stored / "landscape.zarr"), xurban.load_model(stored / "logistic.safetensors")
     same_maps(ds.urban.simulate(model, end=2015, store=stored / "logistic.zarr"), ds.urban.simulate(model, end=2015))
+
+
+def test_parcels_open_whole_and_give_the_run_that_they_gave(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1-parcels.zip"), tmp_path)
+    ds, run = (xurban.open_zarr(tmp_path / f"{name}.zarr") for name in ("parcels", "run"))
+    assert (ds.travel_time.shape, ds.rio.crs, ds.travel_zone.values[-1]) == ((4, 4), "EPSG:32650", "b")
+    np.testing.assert_allclose([shape.area for shape in ds.parcel.values], ds.area)
+    again = ds.urban.simulate(xurban.load_model(tmp_path / "avca.safetensors"), end=2012)
+    assert again.landuse.equals(run.landuse) and (run.landuse[0] != run.landuse[-1]).any()

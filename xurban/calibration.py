@@ -39,6 +39,8 @@ DEFAULT_TRIALS, MOST_TRIALS = 24, 10_000
 
 
 class Calibration(NamedTuple):
+    """What `calibrate` returns: the model with the best settings, and a row for each trial, the best first."""
+
     model: FittedModel
     trials: pd.DataFrame
 

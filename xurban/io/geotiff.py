@@ -30,7 +30,9 @@ GDAL_CACHE_BYTES = 2**26
 
 def class_colours(legend: Legend) -> dict[int, Colour]:
     """Each code's colour, by its role."""
-    roles = [(legend.convertible, OPEN_COLOURS), (legend.frozen, FROZEN_COLOURS), (legend.urban, URBAN_COLOURS)]
+    # Where all land is urban, its classes are what a map must tell apart.
+    urban = URBAN_COLOURS if legend.convertible else [*OPEN_COLOURS[:3], *URBAN_COLOURS, *OPEN_COLOURS[3:]]
+    roles = [(legend.convertible, OPEN_COLOURS), (legend.frozen, FROZEN_COLOURS), (legend.urban, urban)]
     return {code: colour for codes, colours in roles for code, colour in zip(codes, cycle(colours))}
 
 

@@ -15,7 +15,7 @@ from ..io.grid import Grid
 from ..summary.counting import members
 from ..summary.summarise import reference_of
 from .axes import add_legend, chart, panels, swatches
-from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted
+from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted, palette
 from .curves import SQUARE_INCHES
 from .overview import PIXELS, Overview, Picture, draw_map
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 PANEL_INCHES = (4.2, 4.6)
 SHARES = {"up to 25 %": "#f6c445", "25-50 %": "#ee8a2b", "50-75 %": "#c8401e", "over 75 %": "#6b0f1a"}
-BOTH, PALE_VERMILION = "#333333", "#f3b184"
+BOTH, PALE_VERMILION, UNCHANGED = "#333333", "#f3b184", "#ebedef"
 SLIGHT = 0.25  # of the runs
 
 
@@ -65,11 +65,33 @@ class Ends(NamedTuple):
 
 
 def scenarios(ds: xr.Dataset, year: int | None = None, *, pixels: int = PIXELS, ax: Any = None) -> list[Axes]:
-    """Each scenario's new urban land by `year`, by default the last; with runs, by the share that build on it."""
+    """Each scenario's new urban land by `year`, by default the last; with runs, by the share that build on it.
+
+    Where all land is urban, as on parcels, it shows the first run's changes of class.
+    """
     return _draw_panels(scenario_pictures(ds, Ends.read(ds, year, pixels, 1)), ax)
 
 
+def change_pictures(ds: xr.Dataset, ends: Ends, reference: str | None = None) -> list[Picture]:
+    """Each scenario's first run, by class, where it differs from its first map or else from the scenario `reference`."""
+    legend, pictures = landscape.legend_of(ds), []
+    shades, same = palette(legend), "unchanged" if reference is None else f"as in {reference}"
+    key = dict(zip(legend.names, shades.values(), strict=True)) | {same: UNCHANGED}
+    for name, first, (codes, *_) in zip(ends.names, ends.first, ends.last, strict=True):
+        if name != reference:
+            others = first if reference is None else ends.last[ends.names.index(reference), 0]
+            land = painted(codes, dict.fromkeys(shades, UNCHANGED))
+            image = painted(np.where(codes == others, legend.nodata, codes), shades, land)
+            title = (
+                f"{name}, {ends.start}-{ends.year}" if reference is None else f"{name} against {reference}, {ends.year}"
+            )
+            pictures.append(Picture(image, ends.grid, title, key))
+    return pictures
+
+
 def scenario_pictures(ds: xr.Dataset, ends: Ends) -> list[Picture]:
+    if not landscape.legend_of(ds).convertible:
+        return change_pictures(ds, ends)
     key = {f"new in {name} of runs": shade for name, shade in SHARES.items()}
     key = key if ends.new.shape[1] > 1 else {"new urban land": VERMILION}
     themes = {
@@ -91,6 +113,8 @@ def differences(
 
 
 def difference_pictures(ds: xr.Dataset, ends: Ends, name: str) -> list[Picture]:
+    if not landscape.legend_of(ds).convertible:
+        return change_pictures(ds, ends, name)
     base, shares, runs = ends.names.index(name), ends.new.mean(1), ends.new.shape[1]
     more, slight = shares - shares[base], SLIGHT + 1e-9
     if runs == 1:

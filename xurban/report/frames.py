@@ -14,12 +14,11 @@ import xarray as xr
 from ..io import landscape
 from ..plot.colours import painted, palette
 from ..plot.overview import PIXELS, Picture
-from ..plot.scenarios import Ends, difference_pictures, scenario_pictures
+from ..plot.scenarios import Ends, change_pictures, difference_pictures, scenario_pictures
 from .images import Map, png
 
 PIXELS_READ = 2e8  # of all runs' maps together, which bounds the memory
 PIXELS_SHOWN = 5e7  # of all frames of a view, which bounds the file
-UNCHANGED = "#ebedef"
 
 
 @dataclass
@@ -55,21 +54,13 @@ def _pictures(sim: xr.Dataset, ends: Ends) -> dict[tuple[str, str], Picture]:
     shades = palette(legend)
     key = dict(zip(legend.names, shades.values(), strict=True))
 
-    def differing(codes: np.ndarray, others: np.ndarray, same: str) -> Picture:
-        land = painted(codes, dict.fromkeys(shades, UNCHANGED))
-        image = painted(np.where(codes == others, legend.nodata, codes), shades, land)
-        return Picture(image, ends.grid, "", key | {same: UNCHANGED})
-
     firsts, views = ends.last[:, 0], {}  # of the runs
     if legend.convertible:
         views["growth"] = scenario_pictures(sim, ends)
     if sim.attrs.get("change") == "all" or not legend.convertible:
-        views["changes"] = [differing(*maps, "unchanged") for maps in zip(firsts, ends.first, strict=True)]
+        views["changes"] = change_pictures(sim, ends)
     views["landuse"] = [Picture(painted(codes, shades), ends.grid, "", key) for codes in firsts]
-    if legend.convertible:
-        views["differences"] = difference_pictures(sim, ends, ends.names[0])
-    else:
-        views["differences"] = [differing(codes, firsts[0], f"as in {ends.names[0]}") for codes in firsts[1:]]
+    views["differences"] = difference_pictures(sim, ends, ends.names[0])
     return {
         (view, name): picture
         for view, pictures in views.items()
