@@ -40,7 +40,7 @@ def test_context_layers_equal_filters_for_any_chunks():
         ds = opened(maps, chunks=chunks)
         found = context_of(ds, History.of(np.eye(4, dtype=int), legend_of(ds), 2000, 2010, "urban"), 2010, 2000)
         return dict(
-            zip(found, np.array(xr.Dataset({k: (("y", "x"), v) for k, v in found.items()}).to_array()), strict=True)
+            zip(found, np.array(xr.Dataset({k: (("y", "x"), v) for k, v in found.items()}).to_dataarray()), strict=True)
         )
 
     whole, cut = layers(None), layers(48)

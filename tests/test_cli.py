@@ -96,6 +96,10 @@ def test_score_gives_the_scores_of_compare(folder, capsys):
     np.testing.assert_allclose(table.loc[between], expected)
     assert table.loc[last, "fom"] == 1 > expected["fom"]
     assert "fom_neighbourhood" in capsys.readouterr().out
+    assert (
+        main(["score", first, last, between, "--urban", "9"]) == main(["score", first, last, "inputs/hills.tif"]) == 1
+    )
+    assert capsys.readouterr().err.count("which the observed maps lack") == 2
 
 
 def test_a_killed_run_goes_on_from_its_checkpoints(folder, capsys):

@@ -44,7 +44,9 @@ any_model = st.sampled_from(list(MODELS.values()))
 
 
 def test_the_suite_covers_every_built_in_model():
-    assert {type(case.model) for case in MODELS.values()} == set(BUILT_IN.values())
+    """Those of parcels are held to the same promises in test_vca.py, which takes them from the same registry."""
+    of_cells = {kind for kind in BUILT_IN.values() if not issubclass(kind, xurban.models.VCA)}
+    assert {type(case.model) for case in MODELS.values()} == of_cells
 
 
 def few(model):

@@ -269,7 +269,7 @@ def test_an_input_that_changes_during_a_run_stops_it(small, monkeypatch):
     [
         ("tables/areas.csv", SMALL, "has been changed since xurban wrote it"),
         ("tables/farmland.csv", f"{SMALL}[summary]\nfarmland = 1", "is in the way"),
-        ("runs/forecast.zarr/notes.txt", f"{SMALL}steps = 1", "xurban did not write notes.txt"),
+        ("runs/forecast.zarr/notes.txt", f"{SMALL}steps = 1", "forecast.zarr has been changed"),
         ("record.json", SMALL, "damaged, or is not xurban's"),
     ],
 )
@@ -347,13 +347,20 @@ MISTAKES = [
     ('"cap"', "“cap”", "Use straight quotes"),
     ("outlying = 0.3", "outlying = 30", "pattern: outlying must be from 0 to 1"),
     ('urban = "urban"', 'urban = "urban"\nresolution = 1e-6', "landscape: "),
+    ('to_class = "water"', 'to = "inputs/landuse_2020.tif", value = 7', "derived.to_water.to: this is the map of 2020"),
+    ("landuse_2010", "landuse_2020", "landuse.2020: this is the file of 2010 too"),
+    ("since = 2022", "since = 2024", "rules[1].since: is not before the end"),
+    ("runs = 2", "refit = true", "forecast: refit and demand_range"),
+    ("2024 = { urban", "2022 = { urban", "needs one that is 2024 or later"),
+    ("[scenarios.trend]", "[scenarios.trend]\ndemand = { 2024 = { urban = 90000 } }", "scenario 'trend': The demand"),
+    ("[scenarios.trend]", "[scenarios.a]\nunits = 'km2'\nrules = [{kind='floor', of=1, total=2}]", "units of its own"),
     ("runs = 2", "runs = 1000000000", "forecast.runs: "),
 ]
 
 
 @pytest.mark.parametrize(("old", "new", "message"), MISTAKES, ids=range(len(MISTAKES)))
 def test_a_mistake_gets_one_line_with_its_key_before_anything_is_written(home, old, new, message):
-    with pytest.raises(InputError) as caught:
+    with pytest.raises((InputError, xurban.DemandError)) as caught:
         study.run(written(home, FULL.replace(old, new, 1), "wrong.toml"))
     assert message in str(caught.value)
     assert "\n" not in str(caught.value)
@@ -548,3 +555,9 @@ def test_a_study_of_parcels_gives_what_the_same_calls_give(tmp_path, quick_repor
     ]:
         with pytest.raises(InputError, match=message):
             study.check(written(tmp_path, PARCELS.replace(old, new)))
+
+
+def test_a_store_that_lost_a_chunk_is_not_read_as_nodata(small):
+    shutil.rmtree(small.parent / "study-results/runs/forecast.zarr/landuse/2")
+    with pytest.raises(InputError, match=r"forecast\.zarr has been changed"):
+        study.run(written(small.parent, f"{SMALL}[summary]\nunits = 'km2'"), progress=False)

@@ -73,5 +73,5 @@ def test_the_checksums_are_those_of_the_published_files(name):
 
 
 def test_an_unknown_name_lists_the_known():
-    with pytest.raises(xurban.InputError, match="synthetic, wuhan"):
+    with pytest.raises(xurban.InputError, match="synthetic, parcels, wuhan"):
         xurban.tutorial.open_dataset("paris")

@@ -19,13 +19,14 @@ import xurban
 from xurban import DemandError, InputError, Scenario, rules
 from xurban.access.transport import zone_numbers
 from xurban.kernels.parcel_flows import above_mean, settle
+from xurban.models.registry import BUILT_IN
 from xurban.models.votes import vote_shares, voting_forest
 from xurban.parcels.census import classes_in
 from xurban.parcels.frame import Parcels
 from xurban.vca import field, score
 from xurban.vca.field import Field
 
-both = pytest.mark.parametrize("name", ["avca", "vca"])
+both = pytest.mark.parametrize("name", [name for name, kind in BUILT_IN.items() if issubclass(kind, xurban.models.VCA)])
 WEST = layer([shapely.box(-10, -10, 995, 3000)])
 
 

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import reduce
+from operator import and_
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from distributed import Client, LocalCluster, Security, connect
+from distributed import Client, KilledWorker, LocalCluster, Security, connect
+from distributed.comm import CommClosedError
 
 from . import metrics, study
 from .blocks import Blocks
 from .errors import DemandError, InputError
-from .io.layers import Frame
+from .io.layers import Frame, distinct
 from .io.sources import open_source
 from .metrics.assessment import figure
 from .summary.export import write_csv
@@ -63,8 +69,11 @@ def check(file: str) -> None:
 
 def run(file: str, scheduler: str | None, workers: int | None, quiet: bool) -> None:
     study.load(file)  # so that a mistake is not kept waiting for a cluster
-    with _cluster(scheduler, workers):
-        results = study.run(file, progress=not quiet)
+    try:
+        with _cluster(scheduler, workers):
+            results = study.run(file, progress=not quiet)
+    except (CancelledError, KilledWorker, CommClosedError) as error:
+        raise InputError(f"The cluster was lost ({error}). The same command goes on from here.") from None
     if not quiet:
         _show(results)
 
@@ -81,7 +90,16 @@ def score(
     overwrite: bool,
 ) -> None:
     grid = open_source("initial", initial).grid
-    inside = None if mask is None else Frame(grid, Blocks.like(grid)).study_area(mask)
+    frame, paths = Frame(grid, Blocks.like(grid)), [initial, observed, *simulated]
+    layers = [frame.driver([open_source(path, path)], categorical=True)[0] for path in paths]
+    inside = reduce(and_, [~np.isnan(own) for own in layers] + ([] if mask is None else [frame.study_area(mask)]))
+    first, last, *others = (set(own.tolist()) for own in distinct([np.where(inside, own, np.nan) for own in layers]))
+    for what, codes in [("--urban", urban), ("--frozen", frozen), *zip(simulated, others, strict=True)]:
+        if strangers := set(codes) - first - last:
+            known = _listed(f"{code:g}" for code in sorted(first | last)[:30])
+            raise InputError(
+                f"{what} has the code {min(strangers):g}, which the observed maps lack. Theirs are {known}."
+            )
     scores = {
         path: metrics.compare(
             initial, observed, path, urban=urban or None, frozen=frozen, mask=inside, changeable=changeable
@@ -92,6 +110,11 @@ def score(
     if csv is not None:
         write_csv(csv, table.T.reset_index(names="map"), overwrite)
     print(table.map(figure).to_string())
+    scored, real = int(table.loc["cells"].max()), int((~np.isnan(layers[0]) & ~np.isnan(layers[1])).sum())
+    if scored < real:
+        print(
+            f"Scored on {scored:,} of the {real:,} observed cells: those that every map has, and that were asked for."
+        )
 
 
 def report(file: str, output: str | None, overwrite: bool) -> None:
@@ -104,7 +127,13 @@ COMMANDS: dict[str, Any] = {command.__name__: command for command in (demo, init
 @contextmanager
 def _cluster(scheduler: str | None, workers: int | None) -> Iterator[None]:
     if workers is not None:
-        local = LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+        local = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        )
         with local, Client(local):
             yield
     elif scheduler is not None:
@@ -134,6 +163,8 @@ def _show(results: study.Results) -> None:
             print("Scored on the parcels that the models did not learn from.")
         elif scores["in_sample"].any():
             print("These scores flatter: the models were fitted on the period that they are scored on.")
+        if scores["later_drivers"].any():
+            print("These scores may flatter: a driver is dated after the start.")
     print(f"\nResults are in {results.folder}. Open report.html there.")
 
 

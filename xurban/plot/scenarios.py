@@ -73,7 +73,7 @@ def scenarios(ds: xr.Dataset, year: int | None = None, *, pixels: int = PIXELS, 
 
 
 def change_pictures(ds: xr.Dataset, ends: Ends, reference: str | None = None) -> list[Picture]:
-    """Each scenario's first run, by class, where it differs from its first map or else from the scenario `reference`."""
+    """Each scenario's first run, by class, where it differs from its first map or else from `reference`."""
     legend, pictures = landscape.legend_of(ds), []
     shades, same = palette(legend), "unchanged" if reference is None else f"as in {reference}"
     key = dict(zip(legend.names, shades.values(), strict=True)) | {same: UNCHANGED}

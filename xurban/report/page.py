@@ -66,7 +66,7 @@ def write_report(
     data = data_section(ds, on_grid)
     sections = {
         "data": data,
-        "validation": runs and validation_section(ds, runs, on_grid),
+        "validation": runs and validation_section(ds, runs, on_grid, scenarios),
         "drivers": model and drivers_section(ds, model),
         "future": None if scenarios is None else scenarios_section(ds, scenarios, data["areas"], on_grid),
     }

@@ -52,7 +52,9 @@ def named_runs(ds: xr.Dataset, given: Any) -> dict[str, Run]:
     return runs
 
 
-def validation_section(ds: xr.Dataset, runs: Mapping[str, Run], on_grid: OnGrid) -> dict[str, Any]:
+def validation_section(
+    ds: xr.Dataset, runs: Mapping[str, Run], on_grid: OnGrid, future: xr.Dataset | None
+) -> dict[str, Any]:
     sims = {
         name: computed_once(sim.isel(run=0, missing_dims="ignore"), [start, year])
         for name, (sim, start, year) in runs.items()
@@ -61,14 +63,22 @@ def validation_section(ds: xr.Dataset, runs: Mapping[str, Run], on_grid: OnGrid)
     periods = dict.fromkeys(run[1:] for run in runs.values() if not landscape.has_parcels(ds))
     assessed = [_assessed(ds, name, run, sims[name], on_grid) for name, run in runs.items()]
     foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'
+    # The summary tells of the model that made the forecast beside it.
+    others = [future is None or _made_by(future) != _made_by(sim) for sim in sims.values()]
+    best = np.lexsort((-foms[:, 0], [run["in_sample"] for run in assessed], others))[0]
     return {
         "runs": assessed,
-        "best": assessed[np.lexsort((-foms[:, 0], [run["in_sample"] for run in assessed]))[0]],
+        "best": assessed[best],
+        "forecasts": not others[best],
         "highest": foms.max(),
         "compared": compare(ds, sims) if len(runs) > 1 and len(periods) == 1 else None,
         "observed": {period: Map.of(expansion_picture(ds, *period, 1, PIXELS)) for period in periods},
         "types": dict(TYPES.values()),
     }
+
+
+def _made_by(sim: xr.Dataset) -> list[Any]:
+    return [sim.attrs.get(key) for key in ("model", "model_options", "drivers", "change")]
 
 
 def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset, on_grid: OnGrid) -> dict[str, Any]:

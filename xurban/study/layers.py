@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import xarray as xr
 from pydantic import AfterValidator, Field, StrictBool, StrictStr, ValidationInfo, model_validator
 
+from ..demand.schedule import LONGEST_SPAN
 from ..io.legend import MOST_CLASSES
 from ..io.open import open_landscape
 from .mistakes import Mistake
@@ -39,6 +40,8 @@ from .values import (
 def _declare_years(maps: dict[int, Any], info: ValidationInfo) -> dict[int, Any]:
     if len(maps) < 2:
         raise Mistake("needs the land use of at least two years, to learn from the change between them.")
+    if max(maps) - min(maps) > LONGEST_SPAN:
+        raise Mistake(f"runs from {min(maps)} to {max(maps)}. Is a year mistyped?")
     context(info).years = sorted(maps)
     return maps
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import shutil
@@ -26,7 +27,7 @@ LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 class Entry(BaseModel):
     key: str
     seconds: float
-    files: dict[str, str]  # SHA-256 by path; of a store, that of its root
+    files: dict[str, str]  # SHA-256 by path; of a store, that of its root and its list of files
 
 
 class Record(BaseModel, extra="allow"):
@@ -149,8 +150,12 @@ def _outputs(folder: Path) -> Iterator[Path]:
 
 
 def _fingerprint(path: Path) -> str:
-    file = path / ROOT if path.is_dir() else path
-    return sha256(file) if file.exists() else ""
+    """A store's chunks count by name and size: one that is lost would read as nodata."""
+    if not path.is_dir():
+        return sha256(path)
+    parts = (own for own in path.rglob("*") if own.is_file() and own.name not in LITTER and not _is_sidecar(own.name))
+    listed = sorted((own.relative_to(path).as_posix(), own.stat().st_size) for own in parts)
+    return hashlib.sha256(json.dumps([listed, (path / ROOT).exists() and sha256(path / ROOT)]).encode()).hexdigest()
 
 
 def _is_sidecar(name: str) -> bool:

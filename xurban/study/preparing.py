@@ -7,9 +7,14 @@ import os
 import pandas as pd
 import xarray as xr
 
+from ..demand.history import History
 from ..fit import lesson_for
+from ..io.landscape import legend_of
+from ..models.protocol import traits_of
+from ..quotas import Quotas
 from ..scenario import Scenario
-from ..terms import Stage, read_scenarios
+from ..stock import Stock
+from ..terms import TRENDS, Stage, read_scenarios
 from .mistakes import blamed
 from .policies import Terms
 from .reading import load
@@ -40,16 +45,20 @@ def open_layers(study: Study) -> xr.Dataset:
 
 
 def rehearse(study: Study, ds: xr.Dataset) -> None:
-    """The checks that the study's calls begin with. It reads one map, and fits and simulates nothing."""
+    """The checks that the study's calls begin with. It counts the land, and fits and simulates nothing."""
     for key, run in study.periods.items():
+        with blamed("parcels" if study.parcels else "landscape"):
+            moves = ds.urban.transitions(*run.fit).to_numpy()
         for name in study.models_of(run):
             model = study.models[name]
             with blamed("models", name):
-                lesson_for(
-                    ds, model.build(), run.fit[0], run.fit[1], model.change, model.drivers, study.seed, study.device
+                built, period = model.build(), run.fit
+                lesson = lesson_for(
+                    ds, built, period[0], period[1], model.change, model.drivers, study.seed, study.device
                 )
-        with blamed(key):
-            _read_terms(ds, run, study.scenarios_of(run))
+            history = History.of(moves, legend_of(ds), lesson.start, lesson.end, lesson.change)
+            with blamed(key):
+                _count(ds, run, study.scenarios_of(run), None if traits_of(built).threshold else history)
     if study.forecast:
         _rehearse_exports(study, ds)
 
@@ -64,7 +73,16 @@ def _rehearse_exports(study: Study, ds: xr.Dataset) -> None:
             last.urban.boundaries(**study.boundaries.arguments("year"))
 
 
-def _read_terms(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None) -> None:
+def _count(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None, history: History | None) -> None:
+    """Trends are left to the run, as they follow the land that its model learned from."""
     given = run.arguments()
     stage = Stage.read(ds, run.start, run.end, run.steps, given.get("restricted"), given.get("zones"))
-    read_scenarios(stage, Scenario(**{key: given[key] for key in Terms.model_fields if key in given}), scenarios)
+    asked = read_scenarios(
+        stage, Scenario(**{key: given[key] for key in Terms.model_fields if key in given}), scenarios
+    )
+    stock = Stock.take(stage, [(terms, history) for terms in asked.values()])
+    for name, terms in asked.items():
+        if history and terms.demand not in TRENDS and not run.demand_range:
+            quotas = Quotas.of(stock, terms, history)
+            if quotas.solution.doubtful is None:
+                quotas.require_met(f"In the scenario {name!r}: " if name else "")

@@ -23,7 +23,7 @@ ADVICE = {
     r"[\u00a0\u3000\uff0c\uff1d\u200b\ufeff]": "It holds a full-width or invisible character. Type it again.",
     r'"[^"]*\\': "Write paths with forward slashes.",
     r"=\s*(True|False|TRUE|FALSE|yes|no)\s*$": "Write true or false.",
-    r"=\s*-?\d+[, ]\d": "Write numbers as 150000 or 0.5.",
+    r"=\s*-?\d+[, ]\d": "Write numbers as 150000 or 0.5, and several as [2, 3].",
     r"=\s*[^\W\d]": "Put text in quotes.",
     r"^[^=\"']*[^\x00-\x7f]|^[\w-]+ +[\w-]+ *=|^\[[^\"']*\w +\w": "Put a name with blanks or other letters in quotes.",
 }
@@ -43,6 +43,8 @@ def load(path: str | os.PathLike) -> Study:
 
 
 def _text(file: Path) -> str:
+    if file.is_dir():
+        raise InputError("this is a folder. Name the study file, or write one with `xurban init FOLDER`.")
     if not file.is_file():
         raise InputError("there is no such file. `xurban init FOLDER` writes one from a folder of rasters.")
     if file.stat().st_size > MOST_BYTES:

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..errors import InputError
+from ..errors import DemandError, InputError
 from .inputs import Inputs, relative
 from .ledger import Ledger
 from .mistakes import blamed
@@ -53,8 +53,13 @@ def run(path: str | os.PathLike, *, progress: bool = True) -> Results:
             if progress:
                 state = ": up to date" if done else ": resuming" * (step.resumes and ledger.was_begun(step.key))
                 print(f"[{number}/{len(steps)}] {step.name}{state}", file=sys.stderr, flush=True)
-            if not done:
-                _perform(step, ledger, inputs)
+            try:
+                if not done:
+                    _perform(step, ledger, inputs)
+            except (InputError, DemandError) as error:
+                stale = f" {REPORT} and some other results are still those of the last run."
+                error.args = (f"{error}{stale * (study.output / REPORT).exists()}",)
+                raise
         ledger.finish()
     return results
 

@@ -26,6 +26,7 @@ from .layers import AnyDerived, Pair, Rasters
 from .mistakes import Mistake, Unknown, shown
 from .parcels import Parcels
 from .policies import Buildable, Scenario, Terms
+from .slips import refuse_slips
 from .transport import Transport, declare_roads
 from .values import (
     NAME_FILES,
@@ -218,6 +219,7 @@ class Study(Section):
             maps = Schedule.create(self.forecast.start, self.forecast.end, self.forecast.steps).years
             if self.boundaries.year not in maps:
                 raise Unknown("year of the forecast", self.boundaries.year, maps, "boundaries")
+        refuse_slips(self)
         return self
 
     @property

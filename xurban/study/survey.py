@@ -97,14 +97,18 @@ def _by_series(rasters: list[Found]) -> list[list[Found]]:
 
 
 def _maps(dated: list[Found], folder: Path) -> dict[int, Found]:
-    """The longest series of like names, and for other years the rasters that have much the same classes."""
+    """The longest series of like names, or without one the rasters that have much the same classes.
+
+    Beside a series, another name is more likely some program's forecast than an observed map.
+    """
     longest = max(_by_series(dated), key=lambda series: (len(series), len(series[0].codes or ())), default=[])
     known = {code for found in longest for code in found.codes or ()}
     alike = [own for own in dated if 2 * len(known & set(own.codes or ())) > len(known | set(own.codes or ()))]
-    maps = {found.year: found for found in [*alike, *longest] if found.year}
+    maps = {found.year: found for found in (longest if longest[1:] else [*alike, *longest]) if found.year}
     if len(maps) < 2:
         raise InputError(
             f"{folder} needs land-use maps of at least two years, and has {len(maps)}. A map is a raster of up to "
-            f"{MOST_UNNAMED_CLASSES} whole numbers with its year in its name, such as landuse_2010.tif."
+            f"{MOST_UNNAMED_CLASSES} whole numbers with its year in its name, such as landuse_2010.tif. "
+            "For polygons, write a study file with [parcels], as the manual shows."
         )
     return dict(sorted(maps.items()))
