@@ -12,6 +12,7 @@ from functools import reduce
 from operator import and_
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 from distributed import Client, KilledWorker, LocalCluster, Security, connect
@@ -93,7 +94,7 @@ def score(
     frame, paths = Frame(grid, Blocks.like(grid)), [initial, observed, *simulated]
     layers = [frame.driver([open_source(path, path)], categorical=True)[0] for path in paths]
     inside = reduce(and_, [~np.isnan(own) for own in layers] + ([] if mask is None else [frame.study_area(mask)]))
-    first, last, *others = (set(own.tolist()) for own in distinct([np.where(inside, own, np.nan) for own in layers]))
+    first, last, *others = (set(own.tolist()) for own in distinct([da.where(inside, own, np.nan) for own in layers]))
     for what, codes in [("--urban", urban), ("--frozen", frozen), *zip(simulated, others, strict=True)]:
         if strangers := set(codes) - first - last:
             known = _listed(f"{code:g}" for code in sorted(first | last)[:30])

@@ -65,7 +65,7 @@ def validation_section(
     foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'
     # The summary tells of the model that made the forecast beside it.
     others = [future is None or _made_by(future) != _made_by(sim) for sim in sims.values()]
-    best = np.lexsort((-foms[:, 0], [run["in_sample"] for run in assessed], others))[0]
+    best = np.lexsort(np.array([-foms[:, 0], [run["in_sample"] for run in assessed], others]))[0]
     return {
         "runs": assessed,
         "best": assessed[best],
