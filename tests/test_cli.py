@@ -134,7 +134,7 @@ def test_a_scheduler_does_the_work_that_is_left(folder, client):
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(folder, monkeypatch, capsys):
-    monkeypatch.setattr("xurban.cli.CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("xurban.cluster.CONNECT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert main(["run", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}"]) == 1
     assert "--scheduler: cannot connect" in capsys.readouterr().err

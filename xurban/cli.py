@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import reduce
 from operator import and_
 from typing import Any
@@ -15,8 +12,6 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
-from distributed import Client, KilledWorker, LocalCluster, Security, connect
-from distributed.comm import CommClosedError
 
 from . import metrics, study
 from .blocks import Blocks
@@ -27,7 +22,6 @@ from .metrics.assessment import figure
 from .summary.export import write_csv
 
 HEADLINE = ["fom", "fom_neighbourhood", "fom_random", "kappa_simulation", "mei", "mei_observed"]
-CONNECT_SECONDS = 10
 
 
 def execute(command: str, **arguments: Any) -> int:
@@ -70,11 +64,12 @@ def check(file: str) -> None:
 
 def run(file: str, scheduler: str | None, workers: int | None, quiet: bool) -> None:
     study.load(file)  # so that a mistake is not kept waiting for a cluster
-    try:
-        with _cluster(scheduler, workers):
-            results = study.run(file, progress=not quiet)
-    except (CancelledError, KilledWorker, CommClosedError) as error:
-        raise InputError(f"The cluster was lost ({error}). The same command goes on from here.") from None
+    with ExitStack() as stack:
+        if scheduler is not None or workers is not None:
+            from .cluster import on_cluster  # slow to import
+
+            stack.enter_context(on_cluster(scheduler, workers))
+        results = study.run(file, progress=not quiet)
     if not quiet:
         _show(results)
 
@@ -123,38 +118,6 @@ def report(file: str, output: str | None, overwrite: bool) -> None:
 
 
 COMMANDS: dict[str, Any] = {command.__name__: command for command in (demo, init, check, run, score, report)}
-
-
-@contextmanager
-def _cluster(scheduler: str | None, workers: int | None) -> Iterator[None]:
-    if workers is not None:
-        local = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            silence_logs=logging.CRITICAL,
-        )
-        with local, Client(local):
-            yield
-    elif scheduler is not None:
-        asyncio.run(_greet(scheduler))
-        with Client(scheduler) as client:
-            if not client.nthreads():
-                print(f"Waiting for a worker to join {scheduler}", file=sys.stderr, flush=True)
-                client.wait_for_workers(1)
-            yield
-    else:
-        yield
-
-
-async def _greet(scheduler: str) -> None:
-    """A Client would wait for ever on a port that is open but is no scheduler's."""
-    try:
-        async with asyncio.timeout(CONNECT_SECONDS):
-            (await connect(scheduler, **Security().get_connection_args("client"))).abort()
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler: cannot connect to {scheduler} ({str(error) or 'no answer'}).") from None
 
 
 def _show(results: study.Results) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 INTERRUPTED = 130
@@ -17,13 +18,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack the letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        from xurban.cli import execute
-
-        return execute(**arguments)
+        return _imported()(**arguments)
     except KeyboardInterrupt:
         resumes = arguments["command"] in ("demo", "run")
         print("\nxurban: interrupted." + " The same command goes on from here." * resumes, file=sys.stderr)
         return INTERRUPTED
+
+
+def _imported() -> Callable[..., int]:
+    """Modules live as long as the process, so searching them for garbage, now and at its exit, is a second lost."""
+    gc.disable()
+    from xurban.cli import execute
+
+    gc.freeze()
+    gc.enable()
+    return execute
 
 
 def parser() -> argparse.ArgumentParser:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from scipy.optimize import nnls
 
 from ..drivers import features
 from ..drivers.travel import METRES_A_MINUTE, speeds_of
@@ -180,5 +179,7 @@ def _filled(minutes: np.ndarray, missing: Any, labels: list[Any], places: Parcel
         raise InputError("The table has no travel time to estimate the others from.")
     known &= minutes < OUTLIER * np.median(minutes[known])
     line = np.column_stack([np.ones(known.sum()), metres[known]])
+    from scipy.optimize import nnls  # slow to import
+
     start, pace = nnls(line, minutes[known])[0]
     return np.where(unknown, np.where(np.isnan(minutes.T), start + pace * metres, minutes.T), minutes)

@@ -46,8 +46,10 @@ class Probe:
         """
         shape = donors.shape[:2]
         own, flat = np.repeat(cells, shape[1]), donors.reshape(-1, donors.shape[2])
-        depth = max(self.rule.static_layers, len(self.sample.layers), self.setup.targets.size)
-        size = max(MOSAIC_VALUES // (depth * self.sample.states[0].size), 1)
+        # The drivers' windows are mostly single cells, and only the states' are wide.
+        values_each = sum(windows[0].size for windows in self.sample.layers)
+        values_each += max(self.rule.static_layers, self.setup.targets.size) * self.sample.states[0].size
+        size = max(MOSAIC_VALUES // values_each, 1)
         results = []
         for start in range(0, own.size, size):
             batch = np.arange(start, min(start + size, own.size))
