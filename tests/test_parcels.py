@@ -187,3 +187,11 @@ def test_a_raster_run_brings_back_only_its_changes():
     changed, east = first != last, ds.centre_x.values > EAST + 1000
     assert not changed[~east | (first >= 5)].any() and (last[changed] == 2).all()
     assert changed[east & np.isin(first, [1, 3, 4]) & (ds.area.values > 1600)].all()
+
+
+def test_each_cell_takes_the_parcel_at_its_centre(monkeypatch):
+    monkeypatch.setattr("xurban.blocks.layout.default_sides", lambda *_: (32, 32))
+    cells = odd().urban.to_raster(1.7)
+    inside = [shapely.contains_xy(shape, *np.meshgrid(cells.x - EAST, cells.y - NORTH)) for shape in ODD]
+    assert cells.people.data.npartitions > 4
+    np.testing.assert_array_equal(cells.people, np.select(inside, [8, 4, 2, 6], np.nan))

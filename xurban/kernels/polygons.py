@@ -96,3 +96,27 @@ def equal_cuts(xy: np.ndarray, rings: np.ndarray, firsts: np.ndarray, parts: int
                 low, high = (middle, high) if _area_before(xy, own, middle) < whole * part / parts else (low, middle)
             cuts[polygon, part - 1] = (low + high) / 2
     return cuts
+
+
+@jit
+def paint(
+    xy: np.ndarray, rings: np.ndarray, firsts: np.ndarray, values: np.ndarray, top: int, left: int, cells: np.ndarray
+) -> None:
+    """Give the cells whose centre a polygon holds its value, for vertices in (column, row). Later ones win."""
+    crossings = np.empty(len(xy))
+    for polygon in range(values.size):
+        own = rings[firsts[polygon] : firsts[polygon + 1] + 1]
+        ys = xy[own[0] : own[-1], 1]
+        for row in range(max(int(np.ceil(ys.min() - 0.5)), top), min(int(ys.max() + 0.5), top + cells.shape[0])):
+            count, y = 0, row + 0.5
+            for ring in range(own.size - 1):
+                for i in range(own[ring], own[ring + 1] - 1):
+                    if (xy[i, 1] <= y) != (xy[i + 1, 1] <= y):
+                        x = xy[i, 0] + (y - xy[i, 1]) * (xy[i + 1, 0] - xy[i, 0]) / (xy[i + 1, 1] - xy[i, 1])
+                        at, count = count, count + 1
+                        while at and crossings[at - 1] > x:  # so few that inserting beats sorting
+                            crossings[at], at = crossings[at - 1], at - 1
+                        crossings[at] = x
+            for i in range(0, count, 2):
+                start, end = int(np.ceil(crossings[i] - 0.5)) - left, int(np.ceil(crossings[i + 1] - 0.5)) - left
+                cells[row - top, max(start, 0) : max(end, 0)] = values[polygon]

@@ -8,11 +8,14 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from ..blocks import Blocks, Graph, Window, nested
 from ..errors import InputError, number
-from ..io import dates, landscape, vectors
+from ..io import dates, landscape
 from ..io.geometry import PARCEL
 from ..io.grid import GRID_MAPPING, Grid
+from ..kernels.polygons import paint
 from .frame import Parcels
+from .polygons import boxes_of, in_crs, ragged_cells
 from .zonal import zonal
 
 UNCHANGED = -(2**40)  # no class, and the winner of a tie
@@ -40,11 +43,22 @@ def to_raster(ds: xr.Dataset, resolution: float = 30, *, like: Any = None) -> xr
 
 def parcel_index(parcels: Parcels, grid: Grid) -> da.Array:
     """The position of the parcel at each cell's centre, or -1. Of several, the smallest shows."""
-    import geopandas as gpd
-
     order = np.argsort(-parcels.area, kind="stable")[: np.count_nonzero(parcels.area)]
-    shapes = gpd.GeoSeries(parcels.shapes[order], crs=parcels.crs).to_crs(grid.crs or parcels.crs)
-    return vectors.burn("parcels", shapes, order, -1, np.int32, grid).lazy()
+    shapes = in_crs(parcels.shapes, parcels.crs, grid)[order]
+    left, top, right, bottom = boxes_of(shapes, grid).T
+    graph, painted = Graph(Blocks.like(grid)), {}
+    for block in graph.blocks:
+        rows, columns = block.window.slices
+        own = (bottom > rows.start) & (top < rows.stop) & (right > columns.start) & (left < columns.stop)
+        painted[block] = nested(_painted, shapes[own], order[own], grid, block.window)
+    return graph.array("parcels", painted, np.int32)
+
+
+def _painted(shapes: np.ndarray, values: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
+    """GDAL would take ten times as long, as each polygon goes to it through Python."""
+    cells = np.full((window.height, window.width), -1, np.int32)
+    paint(*ragged_cells(shapes, grid), values, window.top, window.left, cells)
+    return cells
 
 
 def on_grid(ds: xr.Dataset, index: da.Array, grid: Grid) -> xr.Dataset:

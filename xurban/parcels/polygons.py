@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pyproj
 import shapely
 from affine import Affine
 
@@ -76,3 +77,25 @@ def ragged(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return xy, np.append(0, np.cumsum(sizes)), np.arange(shapes.size + 1)
     _, xy, (rings, *levels) = shapely.to_ragged_array(shapely.orient_polygons(shapes))
     return xy, rings.astype(np.int64), (levels[0][levels[1]] if levels[1:] else levels[0]).astype(np.int64)
+
+
+def ragged_cells(shapes: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `ragged`, with vertices in (column, row)."""
+    xy, rings, firsts = ragged(shapes)
+    return np.column_stack(~grid.transform @ tuple(xy.T)), rings, firsts
+
+
+def in_crs(shapes: np.ndarray, crs: Any, grid: Grid) -> np.ndarray:
+    """In that of the grid, if it has one."""
+    if grid.crs in (None, crs):
+        return shapes
+    move = pyproj.Transformer.from_crs(crs, grid.crs, always_xy=True).transform
+    return shapely.transform(shapes, move, interleaved=False)
+
+
+def boxes_of(shapes: np.ndarray, grid: Grid) -> np.ndarray:
+    """The cells under each shape's bounds, as far as the grid goes."""
+    bounds = shapely.bounds(shapes)
+    corners = np.array([~grid.transform @ (bounds[:, x], bounds[:, y]) for x in (0, 2) for y in (1, 3)])
+    boxes = np.concatenate([np.floor(corners.min(0)), np.ceil(corners.max(0))]).T
+    return np.clip(np.nan_to_num(boxes), 0, grid.shape[::-1] * 2).astype(np.int64, order="C")

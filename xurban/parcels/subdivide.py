@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 import xarray as xr
+from dask.system import CPU_COUNT
 
 from ..drivers import features
 from ..errors import InputError, number, whole
@@ -18,6 +21,7 @@ from .frame import Parcels
 from .polygons import only_areas, ragged, require_few
 
 MOST_PASSES = 40
+BATCH = 4096  # parcels
 
 
 def subdivide(
@@ -110,6 +114,12 @@ def _equal_parts(shapes: np.ndarray, parts: int, roads: Any) -> tuple[np.ndarray
 
 def _cut(shapes: np.ndarray, roads: Any, parts: int | None) -> np.ndarray:
     """By (shape, strip): `parts` of equal area, or else the two halves of its length."""
+    with ThreadPoolExecutor(CPU_COUNT) as pool:  # GEOS releases the GIL
+        batches = np.array_split(shapes, shapes.size // BATCH + 1)
+        return np.concatenate(list(pool.map(partial(_cut_batch, roads=roads, parts=parts), batches)))
+
+
+def _cut_batch(shapes: np.ndarray, roads: Any, parts: int | None) -> np.ndarray:
     along = _long_sides(shapes) if roads is None else _nearest_directions(shapes, roads)
     along *= np.where(along.real + 1e-9 * along.imag < 0, -1, 1) / np.abs(along)
     xy, rings, firsts = ragged(shapes)

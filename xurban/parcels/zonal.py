@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pyproj
-import shapely
 
 from ..blocks import Blocks, Graph, Window, compute
 from ..errors import InputError, one_of
 from ..io.grid import Grid
 from ..io.layers import Frame, open_tiles
 from ..kernels.polygons import coverage
-from .polygons import ragged
+from .polygons import boxes_of, in_crs, ragged_cells
 
 if TYPE_CHECKING:
     from .frame import Parcels
@@ -33,11 +31,8 @@ def zonal(parcels: Parcels, name: str, raster: Any, statistic: str, keep_nodata:
         raise InputError(f"{name} must be one raster that says where it lies. Mosaic tiles first, as in a VRT file.")
     grid, source = source.grid.north_up(), replace(source, nodata=None) if keep_nodata else source
     layer, _ = Frame(grid, Blocks.like(grid)).driver([source], statistic == "majority")
-    shapes = parcels.shapes
-    if grid.crs not in (None, parcels.crs):
-        move = pyproj.Transformer.from_crs(parcels.crs, grid.crs, always_xy=True).transform
-        shapes = shapely.transform(shapes, move, interleaved=False)
-    boxes = _boxes(shapes, grid)
+    shapes = in_crs(parcels.shapes, parcels.crs, grid)
+    boxes = boxes_of(shapes, grid)
     on_it = np.flatnonzero((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))
     if not on_it.size:
         raise InputError(f"{name} does not overlap the parcels. Check its CRS and extent.")
@@ -56,19 +51,8 @@ def zonal(parcels: Parcels, name: str, raster: Any, statistic: str, keep_nodata:
     return values
 
 
-def _boxes(shapes: np.ndarray, grid: Grid) -> np.ndarray:
-    """The cells under each shape's bounds, as far as the grid goes."""
-    bounds = shapely.bounds(shapes)
-    corners = np.array([~grid.transform @ (bounds[:, x], bounds[:, y]) for x in (0, 2) for y in (1, 3)])
-    boxes = np.concatenate([np.floor(corners.min(0)), np.ceil(corners.max(0))]).T
-    return np.clip(np.nan_to_num(boxes), 0, grid.shape[::-1] * 2).astype(np.int64, order="C")
-
-
 def _measure(cells: np.ndarray, grid: Grid, shapes: np.ndarray, boxes: np.ndarray, statistic: str) -> np.ndarray:
-    xy, rings, firsts = ragged(shapes)
-    owners, where, shares = coverage(
-        np.column_stack(~grid.transform @ tuple(xy.T)), rings, firsts, boxes, grid.shape[1]
-    )
+    owners, where, shares = coverage(*ragged_cells(shapes, grid), boxes, grid.shape[1])
     values = cells.ravel()[where].astype(float)
     known = ~np.isnan(values)
     owners, values, shares = owners[known], values[known], shares[known]
