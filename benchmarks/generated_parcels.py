@@ -12,6 +12,7 @@ from scipy.spatial import cKDTree
 from sklearn.ensemble import RandomForestClassifier
 
 import xurban
+from xurban.access.transport import zone_numbers
 from xurban.models.vca import TORONTO
 
 CLASSES = [*TORONTO, "water"]
@@ -76,7 +77,7 @@ class Plain:
 
     def simulate(self, radius: float = 500) -> np.ndarray:
         ds, rng, state, steps = self.ds, np.random.default_rng(0), self.before.copy(), END - START
-        area, zone, count = ds["area"].values, ds["travel_zone"].values, state.size
+        area, zone, count = ds["area"].values, zone_numbers(ds), state.size
         points = ds["centre_x"].values + 1j * ds["centre_y"].values
         pairs = cKDTree(np.column_stack([points.real, points.imag])).query_pairs(radius, output_type="ndarray")
         one, other = pairs.T.astype(np.int32)
