@@ -285,6 +285,9 @@ def test_shares_by_sub_area_and_figures():
     )
     votes = ds.urban.factors(fitted()).suitability.sel(to="home")
     assert plot.suitability(fitted(), to="home", pixels=400, ax=two).images[-1].get_array().max() == votes.max()
+    assert f"{(ds.landuse < 255).all('year').sum().compute().item()} parcels" in plot.areas(
+        ax=Figure().subplots()
+    ).get_title("left")
     assert "miss" in [text.get_text() for text in plot.errors(run, pixels=99, ax=three).get_legend().texts]
 
 

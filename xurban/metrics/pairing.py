@@ -15,7 +15,11 @@ from ..io.grid import Grid
 CHANGES = {"urban": "urban gain", "all": "all changes of class"}
 
 
-def require_comparable(ds: xr.Dataset, sim: xr.Dataset, name: str = "sim") -> None:
+def require_comparable(ds: xr.Dataset, sim: Any, name: str = "sim") -> None:
+    if not isinstance(sim, xr.Dataset):
+        raise InputError(
+            f"{name} must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare."
+        )
     own, other = landscape.legend_of(ds).classes, landscape.legend_of(sim).classes
     if other != own:
         raise InputError(f"{name} has the classes {other}, and the landscape {own}.")
@@ -56,8 +60,6 @@ def paired_maps(
 ) -> tuple[dict[str, xr.DataArray], str, int, int]:
     """The maps "initial", "observed" and those of the runs; the change to score; and the two years."""
     landscape.legend_of(ds)
-    if not isinstance(sim, xr.Dataset):
-        raise InputError(f"sim must be what simulate returned, not {type(sim).__name__}; see xurban.metrics.compare.")
     require_comparable(ds, sim)
     usual = "all" if landscape.has_parcels(ds) else "urban"
     change = one_of("change", sim.attrs.get("change", usual) if change is None else change, CHANGES)

@@ -156,7 +156,7 @@ def area_unit(ds: xr.Dataset, units: str | None) -> tuple[float, str]:
 def period_of(ds: xr.Dataset, sim: xr.Dataset | None, start: int | None, end: int | None) -> tuple[int, int]:
     """By default the years of the run, or else of the landscape."""
     if sim is not None:
-        require_run(ds, sim)
+        require_comparable(ds, sim)
         start = start_of(sim) if start is None else start
     first = landscape.map_year(ds, "start", start, 0)
     last = landscape.map_year(ds if sim is None else sim, "end", end, -1)
@@ -168,12 +168,6 @@ def period_of(ds: xr.Dataset, sim: xr.Dataset | None, start: int | None, end: in
 def in_sample(attrs: Mapping[Any, Any], start: int) -> str:
     """A note for a run or potential whose model was fitted on maps after `start`."""
     return " (in-sample)" if attrs.get("fit_end", start) > start else ""
-
-
-def require_run(ds: xr.Dataset, sim: Any) -> None:
-    if not isinstance(sim, xr.Dataset):
-        raise InputError(f"sim must be what simulate returned, not {type(sim).__name__}.")
-    require_comparable(ds, sim)
 
 
 def _role(ds: xr.Dataset) -> str:

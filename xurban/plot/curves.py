@@ -14,10 +14,10 @@ from .. import metrics
 from ..errors import InputError, switch
 from ..io import landscape
 from ..io.legend import Classes
-from ..metrics.pairing import map_in
+from ..metrics.pairing import map_in, require_comparable
 from ..summary import summary
 from .axes import add_legend, chart, entitle, swatches
-from .changes import area_unit, in_sample, period_of, require_run
+from .changes import area_unit, in_sample, period_of
 from .colours import SERIES, palette
 from .maps import one_potential
 
@@ -59,9 +59,16 @@ def areas(
     if not codes:
         raise InputError(f"classes is empty. Choose from: {', '.join(legend.names)}.")
     if sim is not None:
-        require_run(ds, sim)
+        require_comparable(ds, sim)
+    note = ""
+    if landscape.has_parcels(ds):  # a year with fewer labels would pass for a loss of area
+        known = (ds["landuse"] != legend.nodata).all(set(ds["landuse"].dims) - {"parcel"}).to_numpy()
+        note = "" if known.all() else f", on the {known.sum():,} parcels that always have one"
+        ds, sim = ds.isel(parcel=known), None if sim is None else sim.isel(parcel=known)
     own, simulated = areas_of(ds, size), {} if sim is None else areas_of(sim, size)
-    return draw_areas(ax, ds, own, simulated, {code: shades[code] for code in codes}, unit, net)
+    axes = draw_areas(ax, ds, own, simulated, {code: shades[code] for code in codes}, unit, net)
+    entitle(axes, axes.get_title("left") + note)
+    return axes
 
 
 def draw_areas(

@@ -20,7 +20,7 @@ from ..vca.evaluate import Trial
 from ..vca.potential import factors
 from . import changes, maps
 from .colours import OPEN_LAND, painted, palette
-from .overview import PIXELS, draw_map
+from .overview import PIXELS, Picture, draw_map
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,16 +89,20 @@ def errors(
     trial = Trial.open(ds, sim, year, change, mask, held_out)
     if "run" in sim.dims:
         raise InputError("sim holds several along 'run'. Select one, as in .isel(run=0).")
+    return draw_map(ax, *errors_picture(ds, sim, trial, burner(ds, pixels)))
+
+
+def errors_picture(ds: xr.Dataset, sim: xr.Dataset, trial: Trial, burnt: Callable[[Any], Any]) -> Picture:
     codes = np.array([*trial.legend.codes, trial.legend.nodata])
     outcomes = trial.change.outcomes(codes[trial.initial], codes[trial.observed], codes[trial.runs[0]])
     meanings = changes.OUTCOMES | {0: ("rightly unchanged", UNCHANGED), -1: ("not scored", OPEN_LAND)}
-    cells = burner(ds, pixels)(xr.DataArray(np.where(trial.scored, outcomes.astype(np.int8), -1), ds["area"].coords))
+    cells = burnt(xr.DataArray(np.where(trial.scored, outcomes.astype(np.int8), -1), ds["area"].coords))
     image = painted(cells.to_numpy(), {code: colour for code, (_, colour) in meanings.items()})
     title = f"{sim.attrs.get('model', 'Run')} against the observed map, {trial.start}-{trial.year}"
     title += {(1, 0): ", held-out parcels", (0, 1): ", in-sample"}.get(
         (int(trial.caveats.flags["held_out"]), int(trial.caveats.flags["in_sample"])), ""
     )
-    return draw_map(ax, image, Grid.of(cells), title, dict(meanings.values()))
+    return Picture(image, Grid.of(cells), title, dict(meanings.values()))
 
 
 def factor(name: str) -> Callable[..., Axes]:

@@ -18,8 +18,6 @@ CODEC = Zstd(level=1)
 
 
 def require_run(ds: xr.Dataset, sim: Any, argument: str) -> None:
-    if not isinstance(sim, xr.Dataset):
-        raise InputError(f"{argument} must be what simulate returned, not {type(sim).__name__}.")
     require_comparable(ds, sim, argument)
     if len(years := landscape.years_of(sim)) < 2:
         raise InputError(f"{argument} has only the map of {years[0]}. Pass the run with its first map too.")

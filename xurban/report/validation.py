@@ -15,6 +15,7 @@ from ..io import landscape
 from ..metrics.pairing import start_of
 from ..plot.changes import TYPES, errors_picture, expansion_picture, in_sample
 from ..plot.overview import PIXELS
+from ..plot.parcels import errors_picture as parcel_errors
 from ..vca.evaluate import HELD_OUT, Trial
 from .images import Map, OnGrid
 from .runs import computed_once, require_run
@@ -82,11 +83,12 @@ def _made_by(sim: xr.Dataset) -> list[Any]:
 
 
 def _assessed(ds: xr.Dataset, name: str, run: Run, sim: xr.Dataset, on_grid: OnGrid) -> dict[str, Any]:
-    found, parcels, scored, held_out = assess(ds, sim), landscape.has_parcels(ds), None, False
+    found, parcels, held_out = assess(ds, sim), landscape.has_parcels(ds), False
     if parcels:
         trial = Trial.open(ds, sim, run.year, None, None, None)
-        scored, held_out = xr.DataArray(trial.scored, ds["area"].coords), bool(trial.caveats.flags[HELD_OUT])
-    errors = errors_picture(on_grid(ds), on_grid(sim), run.year, None, on_grid(scored), ERROR_PIXELS)
+        errors, held_out = parcel_errors(ds, sim, trial, on_grid), bool(trial.caveats.flags[HELD_OUT])
+    else:
+        errors = errors_picture(ds, sim, run.year, None, None, ERROR_PIXELS)
     return {
         "name": name,
         "start": run.start,
