@@ -1,6 +1,7 @@
 """What the manual and the notebooks run on in the tests: small defaults, and synthetic stand-ins for a user's files."""
 
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -40,9 +41,14 @@ def _lots():
     return tutorial.parcels(LOTS)
 
 
+@contextmanager
 def one_worker():
     """A cluster within this process, which has the kernels loaded."""
-    return LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    address = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, **address) as cluster:
+        yield cluster
+        # First, or the scheduler's own order to close races with this one and the event loop never ends.
+        cluster.sync(cluster.workers[0].close)
 
 
 def offline():
