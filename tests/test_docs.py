@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 from contextlib import ExitStack
@@ -81,7 +82,7 @@ def test_a_pages_commands_exist(page):
         if program == "xurban":
             assert xurban_cli.parser().parse_args(arguments).command == arguments[0]
         elif program == "make":
-            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+            assert subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, capture_output=True).returncode == 0
         elif program == "python":
             assert (ROOT / arguments[0]).is_file()
         else:
