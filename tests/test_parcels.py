@@ -195,3 +195,8 @@ def test_each_cell_takes_the_parcel_at_its_centre(monkeypatch):
     inside = [shapely.contains_xy(shape, *np.meshgrid(cells.x - EAST, cells.y - NORTH)) for shape in ODD]
     assert cells.people.data.npartitions > 4
     np.testing.assert_array_equal(cells.people, np.select(inside, [8, 4, 2, 6], np.nan))
+
+
+def test_the_check_groups_thousands():
+    ds = xurban.open_parcels(table(1100).assign(gap=np.nan), landuse=YEARS, drivers="gap")
+    assert ds.urban.check().loc["gap", "notes"].startswith("1,")

@@ -89,7 +89,7 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
             "collinear": ", ".join(partners.get(name, ())) if used else "",
         }
         notes = {
-            f"{row['missing']:} {things} have no value": row["missing"] > 0,
+            f"{row['missing']:,} {things} have no value": row["missing"] > 0,
             "constant": row["min"] == row["max"],
             f"dated {dated}, after {start}: it may give the future away": used and dated is not None and dated > start,
             f"{row['flicker']:,} {'parcels flicker' if first.ndim == 1 else 'cells flicker; see smooth()'}": row[
