@@ -11,6 +11,7 @@ import dask
 import dask.array as da
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 import xarray as xr
@@ -274,6 +275,16 @@ ROAD, RING = (
     gpd.GeoSeries([shapely.LineString(np.reshape(ends, (2, 2)) + np.array([500_000, 3_396_200]))], crs=CRS).to_frame()
     for ends in [(0, 100, 3800, 3000), (200, 3700, 3500, 900)]
 )
+
+
+def halves_apart(ds):
+    """The travel times between the landscape's two halves."""
+    west, south, east, north = ds.rio.bounds()
+    halves = shapely.box([west, (west + east) / 2], south, [(west + east) / 2, east], north)
+    zones = gpd.GeoDataFrame({"zone": [1, 2]}, geometry=halves, crs=ds.rio.crs)
+    return xurban.travel_times(zones, pd.DataFrame([[2, 9], [9, 3]], [1, 2], [1, 2]), units="minutes")
+
+
 LAYERS = {
     "distance": lambda ds: ds.urban.add_distance("new", "urban", min_cells=2)["new"],
     "slope": lambda ds: ds.urban.add_slope("height")["slope"],
@@ -283,6 +294,7 @@ LAYERS = {
     "rasterized": lambda ds: ds.urban.add_rasterized("new", ROAD.buffer(200))["new"],
     "travel time": lambda ds: ds.urban.add_travel_time("new", RING.centroid, ROAD)["new"],
     "planned": lambda ds: ds.urban.add_distance("new", ROAD).urban.add_planned("new", {2015: RING})["new"],
+    "accessibility": lambda ds: ds.urban.add_accessibility("new", halves_apart(ds), to="urban", roads=ROAD)["new"],
     "potential": lambda ds: ds.urban.potential(fitted(), 2005),
     "potential of auto": lambda ds: ds.urban.potential(fitted(MODELS["auto"]), 2005),
 }
