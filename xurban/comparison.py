@@ -137,8 +137,6 @@ def compare(
 def _on_parcels(
     ds: xr.Dataset, runs: dict[str, Any], start: int, year: int, change: str, mask: Any, block: int | None
 ) -> Counted:
-    if any("run" in sim.dims for sim in runs.values()):
-        raise InputError("A run holds several along 'run'. Select one, as in .isel(run=0).")
     trials = [Trial.open(ds, sim, year, change, mask, None) for sim in runs.values()]
     scored, side = np.all([own.scored for own in trials], 0), None if block is None else whole("block", block, 1)
     side = side or max(round(np.sqrt(ds["area"].to_numpy().sum() / SQUARES)), 1)

@@ -102,7 +102,13 @@ def evaluate(
     changeable, baselines = switch("changeable", changeable), switch("baselines", baselines)
     if landscape.has_parcels(ds):
         return vca.evaluate(
-            ds, sim, vca.Trial.open(ds, sim, year, change, mask, held_out), zones, weight, changeable, baselines
+            ds,
+            sim,
+            vca.Trial.open(ds, sim, year, change, mask, held_out, ensemble=True),
+            zones,
+            weight,
+            changeable,
+            baselines,
         )
     _require_parcel_free(weight, held_out)
     trial = _open_trial(ds, sim, year, change, mask, ensemble=True)

@@ -78,10 +78,7 @@ def fit(
     if isinstance(model, VCA):
         return vca.learn(lesson, model, mask)
     if mask is not None:
-        landuse, inside = ds["landuse"], xr.Variable(("y", "x"), Frame.of(ds).flags("mask", mask))
-        known = (ds["year"].variable <= lesson.start) | inside
-        hidden = landuse.variable.where(known, landuse.dtype.type(landscape.legend_of(ds).nodata))
-        lesson = replace(lesson, ds=ds.assign(landuse=landuse.copy(data=hidden.transpose(*landuse.dims).data)))
+        lesson = replace(lesson, ds=landscape.hidden_after(ds, lesson.start, Frame.of(ds).flags("mask", mask)))
     return finished(lesson, lesson.learn(model))
 
 

@@ -122,6 +122,13 @@ def map_of(ds: xr.Dataset, year: int) -> Layer:
     return _layer(ds, "landuse", "year", year)
 
 
+def hidden_after(ds: xr.Dataset, year: int, shown: Layer) -> xr.Dataset:
+    """With nodata in the maps after `year`, except on the land that is `shown`."""
+    landuse, known = ds["landuse"], (ds["year"].variable <= year) | xr.Variable(space_of(ds), shown)
+    hidden = landuse.variable.where(known, landuse.dtype.type(legend_of(ds).nodata))
+    return ds.assign(landuse=landuse.copy(data=hidden.transpose(*landuse.dims).data))
+
+
 def driver_names(ds: xr.Dataset) -> list[str]:
     """Sorted, as stores do not keep the order of variables."""
     on_grid = (name for name, layer in ds.data_vars.items() if set(space_of(ds)) <= set(layer.dims))

@@ -87,8 +87,6 @@ def errors(
 ) -> Axes:
     """The hits, misses and false alarms on the parcels that `evaluate` scores with the same arguments."""
     trial = Trial.open(ds, sim, year, change, mask, held_out)
-    if "run" in sim.dims:
-        raise InputError("sim holds several along 'run'. Select one, as in .isel(run=0).")
     return draw_map(ax, *errors_picture(ds, sim, trial, burner(ds, pixels)))
 
 

@@ -51,9 +51,16 @@ class Trial:
 
     @classmethod
     def open(
-        cls, ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any, held_out: bool | None
+        cls,
+        ds: xr.Dataset,
+        sim: xr.Dataset,
+        year: int | None,
+        change: str | None,
+        mask: Any,
+        held_out: bool | None,
+        ensemble: bool = False,
     ) -> Trial:
-        maps, change, start, year = paired_maps(ds, sim, year, change, True)
+        maps, change, start, year = paired_maps(ds, sim, year, change, ensemble)
         parcels, legend = Parcels.of(ds), landscape.legend_of(ds)
         layers = dask.compute(*(own.data for own in maps.values()))
         initial, observed, *runs = (
@@ -138,8 +145,6 @@ def evaluate(
 
 
 def assess(ds: xr.Dataset, sim: xr.Dataset, trial: Trial, zones: Any, weight: str, changeable: bool) -> Assessment:
-    if "run" in sim.dims:
-        raise InputError("sim holds several along 'run'. Select one, as in .isel(run=0).")
     (counts,) = trial.counts(None, weight, changeable, True)
     scores = score_table(counts, trial.change).rename({"cells": "area" if weight == "area" else "parcels"})
     which = f"{trial.scored.sum():,} {'held-out ' * int(trial.caveats.flags[HELD_OUT])}parcels, by {weight}"
@@ -176,7 +181,10 @@ def shares(
     ['actual', 'simulated', 'bias']
     """
     parcels = Parcels.of(ds)
-    trial, zoning = Trial.open(ds, sim, year, None, mask, False), None if zones is None else parcels.zoning(zones, ds)
+    trial, zoning = (
+        Trial.open(ds, sim, year, None, mask, False, ensemble=True),
+        None if zones is None else parcels.zoning(zones, ds),
+    )
     runs, codes = trial.counts(zoning, "area", False, False), trial.legend.codes
     land = np.zeros((2, runs[0].zones.size, len(codes)))
     for table in (own.table for own in runs):

@@ -10,7 +10,6 @@ from ..io import landscape
 from ..io.geometry import PARCEL
 from ..models.fitted import FittedModel
 from ..models.vca import AVCA
-from ..parcels.census import classes_in
 from ..scenario import Scenario
 from ..terms import Stage, Terms
 from .field import Field
@@ -44,7 +43,7 @@ def factors(ds: xr.Dataset, model: FittedModel, year: int | None = None) -> xr.D
         raise InputError("factors takes parcels, and a model that fit returned for them. For rasters, see potential.")
     year = landscape.map_year(ds, "year", year, -1)
     stage = Stage.read(ds, year, year + 1, 1, None, None)
-    tasks, legend = Tasks(stage, classes_in(ds, year)), stage.legend
+    tasks, legend = Tasks(stage), stage.legend
     known, scorer, field = (model, Terms.read(stage, Scenario()), year), tasks.scorer(model), tasks.field(model)
     impedance = tasks.impedance(*known)
     zonal = impedance and tasks.add("zonal", Scorer.zonal, scorer, impedance, field.initial)

@@ -11,11 +11,10 @@ from .. import wanted
 from ..blocks import Node
 from ..engine.rule import random_factors, salt_of
 from ..errors import InputError
-from ..io import landscape
 from ..io.legend import Legend
 from ..kernels.ranking import add_noise
 from ..members import Member, require_used
-from ..parcels.census import classes_in, regions_of
+from ..parcels.census import regions_of
 from ..quotas import Quotas
 from ..stock import Stock
 from ..terms import Stage
@@ -29,14 +28,14 @@ FAINT = 0.01  # of suitability, so that moves without a vote still differ by the
 
 def lazy_runs(stage: Stage, members: Sequence[Member], shape: tuple[int, ...] = ()) -> tuple[da.Array, list[Quotas]]:
     """The maps by (*shape, year, parcel). It makes the one counting pass, and refuses demand that cannot be met."""
-    tasks = Tasks(stage, classes_in(stage.ds, stage.schedule.start))
+    tasks = Tasks(stage)
     for member in members:
         tasks.scorer(member.model)
         if member.terms.pattern:
             raise InputError("A pattern shapes patches of cells, so it does not apply to parcels.")
         require_used(member, layers_read(stage, member.model))
     stock = Stock.take(stage, [(member.terms, member.model.history) for member in members])
-    first = tasks.share("first", np.array(landscape.map_of(stage.ds, stage.schedule.start)))
+    first = tasks.share("first", tasks.first_map)
     maps, solved = [], []
     for member in members:
         key = id(member.terms), id(member.model.history), member.factor

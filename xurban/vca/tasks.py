@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..members import Inputs
 from ..models.fitted import FittedModel
 from ..models.vca import AVCA, VCA
+from ..parcels.census import positions_of
 from ..parcels.frame import Parcels
 from ..terms import Stage, Terms
 from .field import Field
@@ -27,8 +28,10 @@ def layers_read(stage: Stage, model: FittedModel) -> list[str]:
 
 
 class Tasks:
-    def __init__(self, stage: Stage, initial: np.ndarray) -> None:
-        self.stage, self.initial, self.parcels = stage, initial, Parcels.of(stage.ds)
+    def __init__(self, stage: Stage) -> None:
+        assert isinstance(stage.frame, Parcels)
+        self.stage, self.parcels, self.first_map = stage, stage.frame, np.array(stage.initial)
+        self.initial = positions_of(self.first_map, self.parcels.area, stage.legend, f"landuse {stage.schedule.start}")
         self.graph, self._inputs = Graph(Blocks((1, 1), (16, 16))), Inputs(stage)
         self.roads = road_layers(stage.ds)
         self._made: dict[Any, Any] = {}

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ..errors import InputError
 from ..io import landscape
@@ -35,10 +34,7 @@ def try_out(lesson: Lesson, variants: Sequence[VCA], split: int | None, steps: i
     # A forest knows its own parcels by heart, so with two maps some squares are kept from it to be scored.
     low, high = (fit.lot_at(ds, lots, first.holdout + (1 - first.holdout) * share) for share in (0, TRIED_ON))
     tried = (lots >= low) & (split is not None or lots < high)
-    landuse = ds["landuse"].variable
-    seen = (ds["year"].variable < lesson.end) | xr.Variable("parcel", lots >= low)
-    hidden = landuse.where(seen, landuse.dtype.type(landscape.legend_of(ds).nodata)).transpose(*landuse.dims)
-    ds = ds.assign(landuse=landuse.copy(data=hidden.data))
+    ds = landscape.hidden_after(ds, lesson.end - 1, lots >= low)
     early, mask = replace(lesson, ds=ds, end=split or lesson.end), None if split else ~tried
     learned: dict[tuple[object, ...], FittedModel] = {}
     stage = Stage.read(ds, split or lesson.start, lesson.end, steps, None, None)
@@ -50,7 +46,7 @@ def try_out(lesson: Lesson, variants: Sequence[VCA], split: int | None, steps: i
     maps = lazy_runs(stage, members, (len(members),))[0][:, [0, -1]].compute()
     years, labels = [stage.schedule.start, lesson.end], np.arange(len(members))
     runs = landscape.with_maps(landscape.bare(ds), maps, years, stage.legend, run=labels)
-    trial = Trial.open(ds, runs, None, None, tried, False)
+    trial = Trial.open(ds, runs, None, None, tried, False, ensemble=True)
     return pd.concat(
         [pd.DataFrame(scores_of(own, trial.change, False)) for own in trial.counts(None, "area", False, False)],
         ignore_index=True,
