@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import math
-import os
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,12 +69,16 @@ def switch(name: str, value: object) -> bool:
     return bool(value)
 
 
-def new_file(path: str | os.PathLike, replaceable: bool) -> Path:
-    """A local file that may be written, with its folder made."""
-    target = Path(path).expanduser()
-    if "://" in os.fspath(path) or target.is_dir():
-        raise InputError(f"{path} must be the path of a local file.")
-    if not switch("overwrite", replaceable) and target.exists():
-        raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target
+def listed(given: Any) -> list[Any]:
+    """What may be given as one or as several."""
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+
+
+def optional(package: str, extra: str) -> Any:
+    """A package that one of xurban's extras installs."""
+    try:
+        with warnings.catch_warnings():  # shap's import uses parts of matplotlib that are on their way out
+            warnings.simplefilter("ignore", PendingDeprecationWarning)
+            return importlib.import_module(package)
+    except ImportError as error:
+        raise ImportError(f'This needs the {package} package. Install it: pip install "xurban[{extra}]".') from error

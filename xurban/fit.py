@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from .errors import InputError, one_of, whole
+from .errors import InputError, listed, one_of, whole
 from .io import landscape
 from .io.layers import Frame
 from .learning import Lesson
@@ -122,7 +122,7 @@ def lesson_for(
     if start >= end:
         raise InputError(f"fit needs two maps, with start before end, but start is {start} and end is {end}.")
     drivers = traits.drivers or (landscape.driver_names(ds) if drivers is None else drivers)
-    names = [drivers] if isinstance(drivers, str) else list(dict.fromkeys(drivers))
+    names = list(dict.fromkeys(listed(drivers)))
     driver_layers(ds, names, start)  # refuses unknown ones before anything is read
     return Lesson(
         ds, start, end, change, names, whole("seed", seed, 0, LARGEST_SEED), one_of("device", device, DEVICES)

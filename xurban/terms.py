@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from .demand.series import Series
 from .demand.tables import Table
 from .drivers import adding
 from .engine.shaping import Pattern
-from .errors import InputError, one_of
+from .errors import InputError, listed, one_of
 from .io import dates, landscape, tables
 from .io.grid import Grid
 from .io.layers import Frame, open_tiles
@@ -137,7 +137,7 @@ class Terms:
             isinstance(given.pattern, Pattern | None) or given.pattern is False or str(given.pattern) == "observed"
         ):
             raise InputError(f'pattern must be a xurban.Pattern, "observed", False or None, not {given.pattern!r}.')
-        rules = listed(given.rules)
+        rules = _rules(given.rules)
         areas = tuple(rule for rule in rules if isinstance(rule, AreaRule))
         for rule in areas:
             moves_of(rule, legend)
@@ -174,15 +174,15 @@ def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Te
             )
         own = {field.name: value for field in fields(Scenario) if (value := getattr(scenario, field.name)) is not None}
         try:
-            own["rules"] = listed(base.rules) + listed(scenario.rules)
+            own["rules"] = _rules(base.rules) + _rules(scenario.rules)
             terms[name] = Terms.read(stage, replace(base, **own))
         except InputError as error:
             raise InputError(f"In the scenario {name!r}: {error}") from None
     return {name: replace(own, pools=any(other.pools for other in terms.values())) for name, own in terms.items()}
 
 
-def listed(rules: Any) -> list[Rule]:
-    rules = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+def _rules(given: Any) -> list[Rule]:
+    rules = listed(given)
     if strangers := [rule for rule in rules if not isinstance(rule, AreaRule | Limit)]:
         raise InputError(
             f"rules takes Forbid, Boundary, Incentive, Ceiling and Floor of xurban.rules, not {strangers[0]!r}."

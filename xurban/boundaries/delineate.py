@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,8 @@ from ..blocks.patches import Patches, find_patches, numbered
 from ..blocks.stash import stash, unstash
 from ..demand.tables import cells_a_unit
 from ..drivers.adding import among
-from ..errors import InputError, new_file, number
+from ..errors import InputError, number
+from ..files import drafted, new_file
 from ..io import landscape, vectors
 from ..io.grid import Grid
 from ..io.layers import Frame
@@ -45,15 +45,11 @@ class Boundaries:
 
     def to_file(self, path: str | os.PathLike, *, overwrite: bool = False) -> Path:
         """Write a GeoPackage with the layers "boundaries" and "conflicts"."""
-        if Path(path).suffix.lower() != ".gpkg":
-            raise InputError(f"path must end in .gpkg, but is {path}. For other formats, use polygons.to_file.")
-        target = new_file(path, overwrite)
-        # GDAL would keep an older file's other layers, and a failure should leave that file whole.
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft.gpkg")
+        # GDAL would keep an older file's other layers.
+        with drafted(target := new_file(path, overwrite, ".gpkg")) as draft:
             for layer, table in [("boundaries", self.polygons), ("conflicts", self.conflicts)]:
                 table.to_file(draft, layer=layer, engine="pyogrio", geometry_type="MultiPolygon")
-            return draft.replace(target)
+        return target
 
 
 def boundaries(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, one_of
+from ..errors import InputError, listed, one_of
 from .probe import Probe
 from .sample import NEIGHBOURS
 
@@ -36,10 +36,6 @@ def grouped(inputs: list[str], given: Mapping[str, Any] | None) -> Groups:
     if clashes := set(groups) & set(left):
         raise InputError(f"The group {clashes.pop()!r} has the name of a driver outside it. Rename the group.")
     return groups | {name: [inputs.index(name)] for name in left}
-
-
-def listed(given: Any) -> list[Any]:
-    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
 def permutation_importance(probe: Probe, groups: Groups, repeats: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import xarray as xr
 
 from ..drivers.context import families
 from ..engine.rule import Setup
-from ..errors import InputError, one_of, whole
+from ..errors import InputError, listed, one_of, optional, whole
 from ..fit import DEVICES, LARGEST_SEED
 from ..io import landscape
 from ..io.grid import Grid
@@ -24,11 +24,11 @@ from ..models.rule import ModelRule
 from ..models.seaf import SEAF
 from ..potential import plain_setup
 from .attention import attention_maps, cell_at
-from .effects import Groups, grouped, listed, permutation_importance, response_curve
+from .effects import Groups, grouped, permutation_importance, response_curve
 from .fusion import weight_maps, weights_by_zone
 from .probe import PLACELESS, Probe
 from .sample import NEIGHBOURS, Sample
-from .shapley import ShapValues, optional, shap_values
+from .shapley import ShapValues, shap_values
 
 
 def explain(

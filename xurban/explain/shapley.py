@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import optional
 from ..models.display import summary_html
 from .effects import Groups
 from .probe import Probe
@@ -53,16 +52,6 @@ class ShapValues:
     def _repr_html_(self) -> str:
         facts = {"Cells": len(self.values), "Mean base": f"{self.base.mean():.4g}"}
         return summary_html("SHAP values", facts, {"importance": self.importance})
-
-
-def optional(package: str, extra: str) -> Any:
-    """A package that one of xurban's extras installs."""
-    try:
-        with warnings.catch_warnings():  # shap's import uses parts of matplotlib that are on their way out
-            warnings.simplefilter("ignore", PendingDeprecationWarning)
-            return importlib.import_module(package)
-    except ImportError as error:
-        raise ImportError(f'This needs the {package} package. Install it: pip install "xurban[{extra}]".') from error
 
 
 def shap_values(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from itertools import cycle
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,7 +13,7 @@ import rasterio
 import rasterio.shutil
 import xarray as xr
 
-from ..errors import new_file
+from ..files import drafted, new_file
 from .grid import Grid
 from .landscape import legend_of, map_of, map_year
 from .legend import Legend
@@ -48,9 +47,8 @@ def to_geotiff(ds: xr.Dataset, path: str | os.PathLike, *, year: int | None = No
     paletted = min(*legend.codes, legend.nodata) >= 0 and legend.dtype.itemsize <= 2
     dtype = np.dtype(f"u{legend.dtype.itemsize}") if paletted else legend.dtype
     height, width = grid.shape
-    # A COG is laid out from a finished file, and only a finished COG takes the target's name.
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch, rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
-        plain, finished = Path(scratch, "plain.tif"), Path(scratch, "finished.tif")
+    with drafted(target) as finished, rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
+        plain = finished.with_name("plain.tif")  # a COG is laid out from a whole file
         layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
         with rasterio.open(
             plain, "w", "GTiff", width, height, 1, grid.crs, grid.transform, dtype, legend.nodata, **layout
@@ -74,7 +72,6 @@ def to_geotiff(ds: xr.Dataset, path: str | os.PathLike, *, year: int | None = No
             bigtiff="if_safer",
             num_threads="all_cpus",
         )
-        finished.replace(target)
     sidecar = Path(f"{target}.aux.xml")
     sidecar.unlink(missing_ok=True)
     if paletted:

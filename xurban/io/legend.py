@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, whole
+from ..errors import InputError, listed, whole
 from ..kernels.counting import recode
 
 MOST_CLASSES = 254
@@ -169,8 +169,8 @@ def require_classes(layer: str, values: np.ndarray, most: int = MOST_CLASSES) ->
 
 def unknown_codes(layer: str, codes: np.ndarray, counts: np.ndarray, listed_in: str = "classes") -> InputError:
     require_classes(layer, codes)
-    listed = [f"{code:.0f} ({count:,} cells)" for code, count in zip(codes, counts, strict=True)]
-    shown = ", ".join(listed[:20]) + (f" and {len(listed) - 20} more" if len(listed) > 20 else "")
+    found = [f"{code:.0f} ({count:,} cells)" for code, count in zip(codes, counts, strict=True)]
+    shown = ", ".join(found[:20]) + (f" and {len(found) - 20} more" if len(found) > 20 else "")
     return InputError(
         f"{layer} has codes that {listed_in} does not list: {shown} in the part read. "
         f"Add them to {listed_in}, or pass nodata= if one marks empty cells."
@@ -185,7 +185,7 @@ def _code(code: object) -> int:
 
 def _find(argument: str, wanted: Classes, classes: Mapping[int, str]) -> tuple[int, ...]:
     by_key: dict[object, int] = {key: code for code, name in classes.items() for key in (code, name)}
-    keys = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    keys = listed(wanted)
     for key in keys:
         if not isinstance(key, Hashable) or key not in by_key:
             known = ", ".join(f"{name!r} ({code})" for code, name in classes.items())

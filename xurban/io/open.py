@@ -9,7 +9,7 @@ from typing import Any
 import dask.array as da
 import xarray as xr
 
-from ..errors import InputError, number
+from ..errors import InputError, listed, number
 from . import dates, landscape
 from .folder import Location
 from .grid import Grid
@@ -87,7 +87,7 @@ def open_landscape(
         raise InputError("landuse must map years to rasters, as in {2000: 'lu2000.tif', 2010: 'lu2010.tif'}.")
     if not isinstance(drivers := {} if drivers is None else drivers, Mapping):
         raise InputError("drivers must map names to rasters, as in {'dem': 'dem.tif'}.")
-    categorical = {categorical} if isinstance(categorical, str) else set(categorical)
+    categorical = set(listed(categorical))
     if absent := categorical - set(drivers):
         raise InputError(f"categorical names {absent.pop()!r}, which is not among the drivers: {list(drivers)}.")
     if nodata is not None and nodata == nodata:

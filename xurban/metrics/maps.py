@@ -14,7 +14,7 @@ import xarray as xr
 
 from ..blocks import Block, Blocks, Graph, Node, Window, nested
 from ..blocks.stash import stash, unstash
-from ..errors import InputError
+from ..errors import InputError, listed
 from ..io import align
 from ..io.grid import Grid
 from ..io.layers import Frame, located
@@ -170,7 +170,7 @@ def _codes(argument: str, given: Classes | None, legend: Legend | None) -> tuple
         return ()
     if legend is not None:
         return legend.find(argument, given)
-    codes = np.atleast_1d(list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given)
+    codes = np.array(listed(given))
     if codes.size and codes.dtype.kind not in "iuf":
         raise InputError(f"{argument}={given!r}: these maps have no class names, so give the code.")
     return tuple(codes.tolist())

@@ -17,7 +17,8 @@ import safetensors.numpy
 
 from ..demand.history import History
 from ..engine.shaping import Pattern
-from ..errors import InputError, new_file
+from ..errors import InputError
+from ..files import drafted, new_file
 from .display import as_html
 from .protocol import Arrays, Model, plain, traits_of
 from .registry import BUILT_IN, name_of
@@ -134,10 +135,8 @@ class FittedModel:
         arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}
         data = safetensors.numpy.save(arrays, {"xurban": f"{_digest(text, arrays)} {text}"})
         unchanged = Path(path).is_file() and Path(path).read_bytes() == data
-        target = new_file(path, unchanged or overwrite)
-        partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
-        partial.write_bytes(data)
-        partial.replace(target)
+        with drafted(new_file(path, unchanged or overwrite)) as draft:
+            draft.write_bytes(data)
 
     def _description(self) -> dict[str, Any]:
         return {

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..errors import InputError, new_file
+from ..errors import InputError
+from ..files import drafted, new_file
 from ..io import landscape
 from ..io.geometry import PARCEL
 from .frame import Parcels
@@ -54,29 +52,19 @@ def to_geodataframe(ds: xr.Dataset) -> gpd.GeoDataFrame:
 
 def to_geopackage(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = False) -> None:
     """Write the table of `to_geodataframe` as the layer `parcels`, with a run's attributes as its metadata."""
-    metadata = {f"xurban_{key}": str(value) for key, value in ds.attrs.items()}
-
-    def write(table: gpd.GeoDataFrame, scratch: Path) -> None:
-        if table.shape[1] > MOST_COLUMNS:
-            raise InputError(f"A GeoPackage cannot hold {table.shape[1]:,} columns. Select years, or use GeoParquet.")
-        table.to_file(scratch, layer="parcels", driver="GPKG", layer_metadata=metadata, use_arrow=True)
-
     import geopandas as gpd
 
-    if (target := new_file(path, overwrite)).exists() and (
-        others := set(gpd.list_layers(target)["name"]) - {"parcels"}
-    ):
+    target = new_file(path, overwrite, ".gpkg")
+    if target.exists() and (others := set(gpd.list_layers(target)["name"]) - {"parcels"}):
         raise InputError(f"{target} is not overwritten: it has the layer {others.pop()!r} too. Choose another path.")
-    _write(ds, target, write)
+    table, metadata = to_geodataframe(ds), {f"xurban_{key}": str(value) for key, value in ds.attrs.items()}
+    if table.shape[1] > MOST_COLUMNS:
+        raise InputError(f"A GeoPackage cannot hold {table.shape[1]:,} columns. Select years, or use GeoParquet.")
+    with drafted(target) as draft:
+        table.to_file(draft, layer="parcels", driver="GPKG", layer_metadata=metadata, use_arrow=True)
 
 
 def to_geoparquet(ds: xr.Dataset, path: str | os.PathLike, *, overwrite: bool = False) -> None:
     """Write the table of `to_geodataframe`."""
-    _write(ds, new_file(path, overwrite), lambda table, scratch: table.to_parquet(scratch))
-
-
-def _write(ds: xr.Dataset, target: Path, write: Callable[[gpd.GeoDataFrame, Path], None]) -> None:
-    """Only a finished file takes the target's name."""
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        write(to_geodataframe(ds), scratch := Path(folder, "parcels.gpkg"))
-        scratch.replace(target)
+    with drafted(new_file(path, overwrite)) as draft:
+        to_geodataframe(ds).to_parquet(draft)

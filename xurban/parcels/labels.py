@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, listed
 from ..io import tables
 from ..io.legend import MOST_CLASSES, Classes, Legend
 from ..io.reclassify import COLUMNS
@@ -38,9 +38,8 @@ def coded(
     spelled = {tables.key_of(name): name for name in legend.names}
 
     def find(argument: str, given: Classes) -> tuple[int, ...]:
-        listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         return legend.find(
-            argument, [spelled.get(tables.key_of(own), own) if isinstance(own, str) else own for own in listed]
+            argument, [spelled.get(tables.key_of(own), own) if isinstance(own, str) else own for own in listed(given)]
         )
 
     frozen = find("frozen", frozen)

@@ -12,7 +12,7 @@ import shapely
 import xarray as xr
 
 from ..drivers import adding
-from ..errors import InputError, whole
+from ..errors import InputError, listed, whole
 from ..io import dates, landscape, vectors
 from ..io.geometry import PARCEL, parcel_coords
 from ..io.legend import Classes
@@ -125,7 +125,7 @@ def open_parcels(
     ds = landscape.with_maps(ds, parcels.lazy(maps), list(years), legend)
     ds["landuse"].attrs[FOUND] = json.dumps(found, ensure_ascii=False)
     named = _named(drivers)
-    categorical = {categorical} if isinstance(categorical, str) else set(categorical)
+    categorical = set(listed(categorical))
     if strangers := categorical - set(named):
         raise InputError(f"categorical names {strangers.pop()!r}, which is not among the drivers.")
     for name, own in named.items():
@@ -187,7 +187,7 @@ def _named(drivers: Any) -> dict[str, Any]:
     if drivers is None or isinstance(drivers, Mapping):
         return dict(drivers or {})
     if isinstance(drivers, str | list | tuple):
-        return {name: name for name in ([drivers] if isinstance(drivers, str) else drivers)}
+        return {name: name for name in listed(drivers)}
     raise InputError(f"drivers must be columns, or map names to columns or rasters; not {drivers!r}.")
 
 

@@ -13,7 +13,7 @@ import xarray as xr
 from dask.system import CPU_COUNT
 
 from ..drivers import features
-from ..errors import InputError, number, whole
+from ..errors import InputError, listed, number, whole
 from ..io import vectors
 from ..io.geometry import CHUNK, PARCEL, metres_a_unit, parcel_coords
 from ..kernels.polygons import equal_cuts
@@ -62,7 +62,7 @@ def subdivide(
     parcels = Parcels.of(ds)
     if sum(given is not None for given in (max_area, deviations, parts)) != 1:
         raise InputError("subdivide takes one of max_area=, deviations= and parts=.")
-    counts = [counts] if isinstance(counts, str) else list(counts)
+    counts = listed(counts)
     if strangers := set(counts) - (set(ds.data_vars) - {"landuse"}):
         raise InputError(f"counts names {strangers.pop()!r}, which is no driver.")
     lines = None if roads is None else _road_pieces(roads, parcels)

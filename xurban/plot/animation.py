@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError, new_file, number
+from ..errors import number
+from ..files import drafted, new_file
 from ..io import landscape
 from .axes import MAP_INCHES, entitle
 from .colours import painted, palette
@@ -47,9 +47,7 @@ def animate(
 
     legend, pause = landscape.legend_of(ds), round(1000 * number("seconds", seconds, 0.02, 60))
     shades, dpi = palette(legend, colours), number("dpi", dpi, 20, 600)
-    if Path(path).suffix.lower() != ".gif":
-        raise InputError(f"The path {path} must end in .gif.")
-    target = new_file(path, overwrite)
+    target = new_file(path, overwrite, ".gif")
     years, small = maps_of(ds, years, round(max(MAP_INCHES) * dpi))
     figure = Figure(MAP_INCHES, dpi, layout="constrained")
     canvas, key = FigureCanvasAgg(figure), dict(zip(legend.names, shades.values(), strict=True))
@@ -61,7 +59,7 @@ def animate(
         figure.set_layout_engine("none")  # or the map would shift between frames
         frame = Image.fromarray(np.array(canvas.buffer_rgba())[..., :3])
         frames.append(frame.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE))
-    written, pauses = io.BytesIO(), [pause] * (len(frames) - 1) + [3 * pause]
-    frames[0].save(written, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0)
-    target.write_bytes(written.getvalue())
+    pauses = [pause] * (len(frames) - 1) + [3 * pause]
+    with drafted(target) as draft:
+        frames[0].save(draft, "GIF", save_all=True, append_images=frames[1:], duration=pauses, loop=0)
     return target

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError, one_of
-from ..explain.effects import listed
+from ..errors import InputError, listed, one_of
 from ..io import landscape
 from ..io.grid import Grid
 from ..potential import potential as potential_of

@@ -10,8 +10,7 @@ import numpy as np
 import xarray as xr
 from rasterio import transform, warp
 
-from ..errors import InputError
-from ..explain.shapley import optional
+from ..errors import InputError, optional
 from ..io import landscape
 from ..io.grid import Grid
 from .colours import painted, palette

@@ -13,7 +13,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..errors import InputError, new_file
+from ..files import drafted, new_file
 from ..io import landscape
 from ..models.fitted import FittedModel
 from ..plot.parcels import burner
@@ -53,14 +53,12 @@ def write_report(
     import jinja2
 
     landscape.legend_of(ds)
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The path {path} must end in .html.")
     if model is not None:
         require_model(ds, model)
     runs = None if validation is None else named_runs(ds, validation)
     if scenarios is not None:
         require_run(ds, scenarios, "scenarios")
-    target, place = new_file(path, overwrite), ds.attrs.get("title")
+    target, place = new_file(path, overwrite, ".html", ".htm"), ds.attrs.get("title")
 
     on_grid: OnGrid = burner(ds) if landscape.has_parcels(ds) else lambda given: given
     data = data_section(ds, on_grid)
@@ -86,7 +84,8 @@ def write_report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    target.write_bytes(page.encode(errors="replace"))
+    with drafted(target) as draft:
+        draft.write_bytes(page.encode(errors="replace"))
     return target
 
 

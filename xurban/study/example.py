@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from importlib import resources
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import drafted
 from ..tutorial import open_dataset
 
 HILLS = 120  # metres
@@ -25,9 +25,8 @@ def write_demo(folder: str | os.PathLike, size: int = 400) -> Path:
         root.mkdir(parents=True, exist_ok=True)
         study.write_text(text, "utf-8")
     if not inputs.exists():
-        with tempfile.TemporaryDirectory(dir=root) as scratch:
-            _write_rasters(draft := Path(scratch, "inputs"), size)
-            draft.replace(inputs)
+        with drafted(inputs) as draft:
+            _write_rasters(draft, size)
     return study
 
 

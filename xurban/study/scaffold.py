@@ -13,7 +13,8 @@ import jinja2
 import rasterio
 import xarray as xr
 
-from ..errors import InputError, new_file
+from ..errors import InputError
+from ..files import new_file
 from ..io.grid import Grid
 from ..io.open import open_landscape
 from .inputs import relative

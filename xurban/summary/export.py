@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError, new_file
+from ..errors import InputError
+from ..files import drafted, new_file
 
 MOST_ROWS = 2**20 - 1  # of a sheet, below its header
 # Also after a semicolon or a tab, where spreadsheets of some countries start a cell.
@@ -22,15 +22,15 @@ FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])""
 
 def write_csv(path: str | os.PathLike, table: pd.DataFrame, overwrite: bool) -> Path:
     """A CSV has no types, so a name that looks like a formula gets an apostrophe."""
-    target = _target(path, ".csv", overwrite)
+    target = new_file(path, overwrite, ".csv")
     inert = cache(lambda text: FORMULA.sub(r"\1'", text))
     names = table.select_dtypes(exclude="number").astype(object)
     safe = {
         column: pd.Series([inert(cell) if isinstance(cell, str) else cell for cell in cells], cells.index, object)
         for column, cells in names.items()
     }
-    # Excel reads UTF-8 only after a byte order mark.
-    table.assign(**safe).to_csv(target, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
+    with drafted(target) as draft:  # Excel reads UTF-8 only after a byte order mark
+        table.assign(**safe).to_csv(draft, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
     return target
 
 
@@ -42,7 +42,7 @@ def write_xlsx(path: str | os.PathLike, sheets: Mapping[str, pd.DataFrame], over
     for title, table in sheets.items():
         if len(table) > MOST_ROWS:
             raise InputError(f"{title!r} has {len(table):,} rows, more than a sheet holds. Use to_csv, or fewer years.")
-    target, book = _target(path, ".xlsx", overwrite), Workbook(write_only=True)
+    target, book = new_file(path, overwrite, ".xlsx"), Workbook(write_only=True)
 
     def cell(sheet: Any, value: Any) -> Any:
         if not isinstance(value, str):
@@ -58,13 +58,6 @@ def write_xlsx(path: str | os.PathLike, sheets: Mapping[str, pd.DataFrame], over
             sheet.column_dimensions[get_column_letter(position)].width = max(len(header) + 2, 12)
         for row in [table.columns, *table.itertuples(index=False)]:
             sheet.append([cell(sheet, value) for value in row])
-    written = io.BytesIO()  # so that a failure leaves an older file whole
-    book.save(written)
-    target.write_bytes(written.getvalue())
+    with drafted(target) as draft:
+        book.save(draft)
     return target
-
-
-def _target(path: str | os.PathLike, suffix: str, overwrite: bool) -> Path:
-    if Path(path).suffix.lower() != suffix:
-        raise InputError(f"path must end in {suffix}, but is {path}. to_csv writes .csv, and to_excel .xlsx.")
-    return new_file(path, overwrite)
