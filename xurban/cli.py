@@ -5,19 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import reduce
-from operator import and_
 from typing import Any
 
-import dask.array as da
-import numpy as np
-import pandas as pd
-
-from . import metrics, study
-from .blocks import Blocks
+from . import study
 from .errors import DemandError, InputError
-from .io.layers import Frame, distinct
-from .io.sources import open_source
 from .metrics.assessment import figure
 from .summary.export import write_csv
 
@@ -85,28 +76,11 @@ def score(
     csv: str | None,
     overwrite: bool,
 ) -> None:
-    grid = open_source("initial", initial).grid
-    frame, paths = Frame(grid, Blocks.like(grid)), [initial, observed, *simulated]
-    layers = [frame.driver([open_source(path, path)], categorical=True)[0] for path in paths]
-    inside = reduce(and_, [~np.isnan(own) for own in layers] + ([] if mask is None else [frame.study_area(mask)]))
-    first, last, *others = (set(own.tolist()) for own in distinct([da.where(inside, own, np.nan) for own in layers]))
-    for what, codes in [("--urban", urban), ("--frozen", frozen), *zip(simulated, others, strict=True)]:
-        if strangers := set(codes) - first - last:
-            known = _listed(f"{code:g}" for code in sorted(first | last)[:30])
-            raise InputError(
-                f"{what} has the code {min(strangers):g}, which the observed maps lack. Theirs are {known}."
-            )
-    scores = {
-        path: metrics.compare(
-            initial, observed, path, urban=urban or None, frozen=frozen, mask=inside, changeable=changeable
-        )
-        for path in simulated
-    }
-    table = pd.DataFrame(scores)
+    table = study.score(initial, observed, simulated, urban=urban, frozen=frozen, mask=mask, changeable=changeable)
     if csv is not None:
-        write_csv(csv, table.T.reset_index(names="map"), overwrite)
-    print(table.map(figure).to_string())
-    scored, real = int(table.loc["cells"].max()), int((~np.isnan(layers[0]) & ~np.isnan(layers[1])).sum())
+        write_csv(csv, table.reset_index(), overwrite)
+    print(table.rename_axis(None).T.map(figure).to_string())
+    scored, real = int(table["cells"].max()), table.attrs["observed_cells"]
     if scored < real:
         print(
             f"Scored on {scored:,} of the {real:,} observed cells: those that every map has, and that were asked for."

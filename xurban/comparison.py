@@ -127,8 +127,8 @@ def compare(
     columns |= {key: [score[key][0] for score in scores] for key in SCORES}
     made = [_how_made(ds, sims[label], start, year) if label in sims else {} for label in opened]
     described = {key: pd.array([record.get(key) for record in made]) for key in SETTINGS}
-    flags = {key: [record.get(key, np.nan) for record in made] for key in FLAGS}
-    table = pd.DataFrame(columns | extra | described | flags | extra, pd.Index(names, name="run", tupleize_cols=False))
+    flags = {key: [record.get(key, np.nan) for record in made] for key in FLAGS if key not in extra}
+    table = pd.DataFrame(columns | extra | described | flags, pd.Index(names, name="run", tupleize_cols=False))
     table.attrs = {"start": start, "year": year, "change": change, "cells": int(scores[0]["cells"][0])}
     table.attrs |= {"reference": reference, "block": block, "resamples": resamples, "confidence": confidence}
     return table

@@ -82,6 +82,13 @@ def fit(
     return finished(lesson, lesson.learn(model))
 
 
+def fit_up_to(ds: xr.Dataset, model: str | Model, year: int, seed: int, device: str) -> FittedModel:
+    """For a run from `year`. It starts where the fit ends, so no parcels need holding out."""
+    on_parcels = landscape.has_parcels(ds) and model in ("auto", "avca", "vca")
+    options: dict[str, Any] = {"holdout": 0} if on_parcels else {}
+    return fit(ds, model, end=year, seed=seed, device=device, **options)
+
+
 def finished(lesson: Lesson, fitted: FittedModel) -> FittedModel:
     return tuned(lesson, fitted) if isinstance(fitted.model, Auto) else fitted
 

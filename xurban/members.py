@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,24 +62,28 @@ def plan_runs(stage: Stage, members: Sequence[Member], device: str) -> Runs:
     stock = Stock.take(stage, [(member.terms, member.model.history) for member in members], blocks)
     layers = stage.initial, inputs.layers, stock.closed, stage.zoning.layer if stage.zoning else None, stock.areas
     ground = Ground(stage.legend, blocks, stock.census.land, *layers, stage.schedule.steps_a_map)
-    solved: dict[Any, Quotas] = {}
     runs = Runs(ground, [], [])
-    for member, pattern, drivers in zip(members, patterns, keys, strict=True):
-        solve = partial(Quotas.of, stock, member.terms, member.model.history, member.factor)
-        if (key := (id(member.terms), id(member.model.history), member.factor)) not in solved:
-            solved[key] = solve()
-        quotas, counted = solved[key], {}
+    for member, quotas, pattern, drivers in zip(members, quotas_for(stock, members), patterns, keys, strict=True):
+        counted = {}
         plan = _plan(member, rules[id(member.model)], quotas, pattern, drivers)
         # The room under a late rule depends on where the earlier growth went. If that matters, look.
         while (step := quotas.solution.doubtful) is not None:
             earlier = lazy_runs(replace(ground, steps_a_map=step), [replace(plan, steps=plan.steps[:step])])
             counted[step] = stock.recount(earlier[-1], blocks)
-            quotas = solve(counted)
+            quotas = Quotas.of(stock, member.terms, member.model.history, member.factor, counted)
             plan = _plan(member, rules[id(member.model)], quotas, pattern, drivers)
-        quotas.require_met(f"In {member.name}: " if member.name else "")
+        quotas.require_met(member.name)
         runs.quotas.append(quotas)
         runs.plans.append(plan)
     return runs
+
+
+def quotas_for(stock: Stock, members: Sequence[Member]) -> list[Quotas]:
+    """Runs that differ only in their draws share theirs."""
+    keys = [(id(member.terms), id(member.model.history), member.factor) for member in members]
+    distinct = dict(zip(keys, members, strict=True))
+    solved = {key: Quotas.of(stock, own.terms, own.model.history, own.factor) for key, own in distinct.items()}
+    return [solved[key] for key in keys]
 
 
 def blocks_for(initial: Layer, rule: ModelRule, patterned: bool = False) -> Blocks:

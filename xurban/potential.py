@@ -12,7 +12,7 @@ from .engine.plan import Ground
 from .engine.rule import Policy, Setup
 from .engine.score import score_all, site_of
 from .errors import one_of
-from .fit import DEVICES, fit
+from .fit import DEVICES, fit_up_to
 from .io import landscape
 from .io.grid import Grid
 from .io.layers import located
@@ -43,8 +43,7 @@ def potential(
     Returns
     -------
     A lazy map (y, x), or (to, y, x) by class name for a model of all classes; (to, parcel) for parcels.
-    It is NaN where
-    a cell cannot change, or has that class already.
+    It is NaN where a cell cannot change, or has that class already.
 
     Examples
     --------
@@ -56,7 +55,7 @@ def potential(
     one_of("device", device, DEVICES)
     landscape.require_unsmoothed(ds, "year", year)
     if not isinstance(model, FittedModel):
-        model = fit(ds, model, end=year, device=device)
+        model = fit_up_to(ds, model, year, 0, device)
     if landscape.has_parcels(ds):
         return factors(ds, model, year)["potential"]
     grid, (rule, setup) = Grid.of(ds), plain_setup(ds, model, device)

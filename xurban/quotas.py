@@ -101,7 +101,8 @@ class Quotas:
         stock = self.bounds.stock
         return stock.ledger_for(self.bounds.terms).shortfalls(stock.stage.schedule.years, self._short)
 
-    def require_met(self, whose: str) -> None:
+    def require_met(self, name: str) -> None:
+        """`name` is that of the run, if it is one of several."""
         bounds, stock, changes = self.bounds, self.bounds.stock, self.solution.changes
         if bounds.terms.on_shortfall != "raise" or not self._short.any():
             return
@@ -109,7 +110,7 @@ class Quotas:
 
         def rules(zone: int) -> list[str]:
             zones = range(len(ledger.open)) if pooled else [zone]
-            return list(dict.fromkeys(name for own in zones for name in bounds.holding_back(own, changes[:, own])))
+            return list(dict.fromkeys(rule for own in zones for rule in bounds.holding_back(own, changes[:, own])))
 
         if self.history.change == "all":
             cause = (
@@ -128,7 +129,7 @@ class Quotas:
         advice = (
             ' With on_shortfall="cap" or "spill" the run goes on.' if bounds.terms.areas or bounds.terms.limits else ""
         )
-        years = stock.stage.schedule.years
+        years, whose = stock.stage.schedule.years, f"In {name}: " * bool(name)
         raise stock.ledger_for(bounds.terms).error(years, self._short, f"{whose}{cause}{advice}", rules)
 
 

@@ -14,7 +14,7 @@ from . import record
 from .engine.lazy import lazy_runs
 from .engine.stored import stored_runs
 from .errors import InputError, number, one_of, switch, whole
-from .fit import DEVICES, LARGEST_SEED, fit, refitted
+from .fit import DEVICES, LARGEST_SEED, fit_up_to, refitted
 from .io import landscape
 from .io.folder import Folder, Location
 from .members import Member, plan_runs
@@ -146,12 +146,7 @@ def simulate(
     folder = None if store is None else Folder.at(store)
     if not isinstance(model, FittedModel):
         stage.require_past()
-        model = "auto" if model is None else model
-        # The run starts where the fit ends, so no parcels need holding out.
-        options: dict[str, Any] = (
-            {"holdout": 0} if landscape.has_parcels(ds) and str(model) in ("auto", "avca", "vca") else {}
-        )
-        model = fit(ds, model, end=schedule.start, seed=seed, device=device, **options)
+        model = fit_up_to(ds, "auto" if model is None else model, schedule.start, seed, device)
     require_suited(ds, model.model)
     if refit:
         stage.require_known(model.history, "refit=True", "refit=False")

@@ -17,10 +17,11 @@ from .errors import InputError, one_of, whole
 from .io import landscape
 from .models.fitted import FittedModel
 from .models.protocol import traits_of
+from .parcels.frame import frame_of, zoning_of
 from .quotas import Bounds, Quotas
 from .scenario import Scenario
 from .stock import Stock, counter
-from .terms import TRENDS, Stage, Terms, frame_of, zoning_of
+from .terms import TRENDS, Stage, Terms
 
 
 def transitions(

@@ -29,9 +29,9 @@ from .io import dates, landscape, tables
 from .io.grid import Grid
 from .io.layers import Frame, open_tiles
 from .io.legend import Legend
-from .io.zones import Zoning, open_zones
+from .io.zones import Zoning
 from .parcels import drivers as parcel_drivers
-from .parcels.frame import Parcels
+from .parcels.frame import Parcels, frame_of, zoning_of
 from .parcels.zonal import zonal
 from .rules import AreaRule, Limit, Rule
 from .scenario import Scenario
@@ -39,16 +39,6 @@ from .scenario import Scenario
 METHODS = ("markov", "linear", "observed")
 TRENDS = METHODS[:2]
 ON_SHORTFALL = ("raise", "cap", "spill")
-
-
-def frame_of(ds: xr.Dataset) -> Frame | Parcels:
-    return Parcels.of(ds) if landscape.has_parcels(ds) else Frame.of(ds)
-
-
-def zoning_of(ds: xr.Dataset, frame: Frame | Parcels, zones: Any) -> Zoning | None:
-    if zones is None:
-        return None
-    return frame.zoning(zones, ds) if isinstance(frame, Parcels) else open_zones(zones, frame, ds)
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,9 @@ from ..drivers import adding
 from ..drivers.travel import paired
 from ..errors import InputError, number
 from ..io import dates, landscape, tables
-from ..io.layers import Frame
-from ..io.zones import open_zones
+from ..io.geometry import metres_a_unit
 from ..parcels import drivers as parcel_drivers
-from ..parcels.frame import Parcels
+from ..parcels.frame import Parcels, frame_of, zoning_of
 from . import formulas
 from .times import polygons_of, times_by_year
 from .transport import by_type
@@ -66,31 +65,32 @@ def add_accessibility(
     )
     if times is None and (not typed or to is not None):
         raise InputError("add_accessibility needs times, or else roads= without to=.")
-    bare, parcels = ds[["landuse"]], Parcels.of(ds) if landscape.has_parcels(ds) else None
+    bare, frame = ds[["landuse"]], frame_of(ds)
     parts: dict[Any, Any] = {None: None} if times is None else times_by_year(times)
     first = next(iter(parts.values()))
     attrs: dict[str, Any] = {adding.MEASURE: "accessibility"}
     if times is not None:
-        zones = polygons_of(first), "zone"
-        zone = da.asarray((parcels.zoning(zones, ds) if parcels else open_zones(zones, Frame.of(ds))).layer)
+        zoning = zoning_of(ds, frame, (polygons := polygons_of(first), "zone"))
+        assert zoning is not None
+        zone = da.asarray(zoning.layer)
     amounts: Any = None
     if isinstance(to, Mapping | pd.Series):
         amounts = _by_zone(to, first)
     elif to is not None:
         codes, attrs = landscape.legend_of(ds).find("to", to), attrs | {dates.FROM_LANDUSE: 1}
-        area = parcels.area if parcels else Frame.of(ds).grid.cell_area()
+        area = frame.area if isinstance(frame, Parcels) else frame.grid.cell_area()
         amounts = {
             year: _summed(zone, da.isin(da.asarray(landscape.map_of(ds, year)), codes) * area / 1e6, len(first))
             for year in landscape.years_of(ds)
         }
     elif times is not None:
-        amounts = zones[0].area.to_numpy() * zones[0].crs.axis_info[0].unit_conversion_factor ** 2 / 1e6
+        amounts = polygons.area.to_numpy() * metres_a_unit(polygons.crs) ** 2 / 1e6
 
     def make(sources: tuple[Any, ...]) -> da.Array:
         minutes, held, *lines = sources
         factors = []
         if lines:
-            add = parcel_drivers.add_distance if parcels else drivers.add_distance
+            add = parcel_drivers.add_distance if isinstance(frame, Parcels) else drivers.add_distance
             metres = {kind: add(bare, name, own)[name].data for kind, own in zip(typed, lines, strict=True)}
             count = len(formulas.road_types(metres))
             factors.append(formulas.local(*formulas.nearest_road(metres, rings), [1] * count, [decay] * count))

@@ -138,10 +138,7 @@ def _zones(given: Any) -> tuple[list[Any], Parcels]:
 def _roads(name: str, source: Any, places: Parcels, speed: Any, oneway: str | None) -> Roads:
     network = vectors.read_features(name, source, places.grid)
     vectors.require_overlap(name, network, places.grid)
-    lines = features.single_parts(network.geometry)
-    if (shapely.get_dimensions(lines.shapes) != 1).any():
-        raise InputError(f"{name} must be lines.")
-    starts, ends, owners = features.pieces_of(lines)
+    starts, ends, owners = features.pieces_of(features.single_lines(name, network.geometry))
     ways = pd.Series(0, network.index)
     if oneway is not None:
         given = vectors.column_of(name, network, oneway).astype("string").fillna("")

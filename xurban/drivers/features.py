@@ -72,6 +72,13 @@ def single_parts(geometries: Any) -> Parts:
     return Parts(shapes[real], owners[real])
 
 
+def single_lines(name: str, geometries: Any) -> Parts:
+    lines = single_parts(geometries)
+    if (shapely.get_dimensions(lines.shapes) != 1).any():
+        raise InputError(f"{name} must be lines, but some are points or polygons. Leave those out.")
+    return lines
+
+
 def pieces_of(parts: Parts) -> Segments:
     """In the features' own coordinates."""
     is_area = shapely.get_dimensions(parts.shapes) == 2

@@ -58,7 +58,7 @@ def add_rasterized(
             if categorical is None and pd.to_numeric(values, errors="coerce").notna().mean() >= 0.5:
                 raise InputError(f"{name}: {column!r} holds mostly numbers, as text. Pass categorical=True or False.")
             codes = {text: code for code, text in enumerate(sorted(set(values.astype(str))), 1)}
-            attrs["categories"] = json.dumps(list(codes), ensure_ascii=False)
+            attrs[dates.CATEGORIES] = json.dumps(list(codes), ensure_ascii=False)
         if categorical or codes:
             attrs[dates.CATEGORICAL] = 1
 

@@ -8,7 +8,6 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
@@ -68,9 +67,7 @@ def add_travel_time(
     def make(pair: tuple[Any, Any]) -> da.Array:
         goals = features.single_parts(adding.reader(name, frame, None, None, crs)(pair[0]).geometry)
         network = adding.reader(f"the roads of {name}", frame, where, layer, crs)(pair[1])
-        lines = features.single_parts(network.geometry)
-        if (shapely.get_dimensions(lines.shapes) != 1).any():
-            raise InputError(f"The roads of {name!r} must be lines. Pick those with where=.")
+        lines = features.single_lines(f"The roads of {name!r}", network.geometry)
         effort = off_road / speeds_of(name, network, speed)
         segments = features.segments_of(lines, frame.grid)
         metres = features.distance_to(frame, goals, _stops, segments, effort, cell, reach)

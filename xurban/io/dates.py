@@ -6,6 +6,7 @@ keeps a coordinate's attributes through comparisons and `where`, and drops a lay
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ import xarray as xr
 from ..errors import InputError, whole
 
 CATEGORICAL = "categorical"
+CATEGORIES = "categories"
 FROM_LANDUSE = "from_landuse"
 AS_OF = "as_of"
 # On land use: earlier maps were corrected from those up to this year.
@@ -54,6 +56,11 @@ def marks_of(given: Any) -> dict[str, Any]:
         for key in (AS_OF, FROM_LANDUSE)
         if any(key in attrs for attrs in found)
     }
+
+
+def category_names(given: Any) -> dict[int, str]:
+    """The texts that a layer's codes stand for, if it was made from text."""
+    return dict(enumerate(json.loads(getattr(given, "attrs", {}).get(CATEGORIES, "[]")), 1))
 
 
 def is_categorical(given: Any) -> bool:

@@ -118,10 +118,14 @@ def burn(name: str, geometries: Any, values: Any, fill: float, dtype: Any, grid:
 
 def inside_polygons(name: str, source: Any, grid: Grid) -> Source:
     features = read_features(name, source, grid)
-    if (shapely.get_dimensions(features.geometry.array) < 2).any():
-        raise InputError(f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them.")
+    require_polygons(name, features.geometry.array)
     require_overlap(name, features, grid)
     return burn(name, features.geometry, 1, 0, np.uint8, grid).then(np.bool_, bool, None)
+
+
+def require_polygons(name: str, shapes: Any) -> None:
+    if (shapely.get_dimensions(shapes) < 2).any():
+        raise InputError(f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them.")
 
 
 def require_overlap(name: str, features: gpd.GeoDataFrame, grid: Grid) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 
 from ..blocks import Layer
 from ..errors import InputError
 from . import align, vectors
+from .dates import category_names
 from .layers import FLOAT_NODATA, Frame, open_tiles
+from .sources import snapshot
 
 OUTSIDE = np.iinfo(np.int32).min
 MOST_ZONES = 100_000
@@ -41,12 +41,10 @@ def open_zones(given: Any, frame: Frame, ds: xr.Dataset | None = None) -> Zoning
         return _from_polygons(*polygons, frame)
     if isinstance(given, str) and ds is not None and given in ds.data_vars:
         given = ds[given]
-    names = json.loads(given.attrs.get("categories", "[]")) if isinstance(given, xr.DataArray) else []
-    # A lazy result must not follow what the caller later does to the array.
-    tiles = open_tiles("zones", given.copy() if isinstance(given, np.ndarray | xr.DataArray) else given)
+    tiles = open_tiles("zones", snapshot(given))
     coded = [tile.then(partial(_codes, tile.nodata), np.int32, OUTSIDE) for tile in frame.located(tiles)]
     placed, _ = align.place(coded, frame.grid, OUTSIDE, align.FOR_CLASSES)
-    return Zoning(placed.lazy(frame.blocks), dict(enumerate(names, 1)))
+    return Zoning(placed.lazy(frame.blocks), category_names(given))
 
 
 def require_few(count: int) -> None:
@@ -56,8 +54,7 @@ def require_few(count: int) -> None:
 
 def zone_polygons(features: Any, column: str | None) -> tuple[np.ndarray, list[Any], str]:
     """Each polygon's code, the codes' labels, and the column that has them. Those that share an id are one zone."""
-    if (shapely.get_dimensions(features.geometry.array) < 2).any():
-        raise InputError("zones holds points or lines, which have no inside. Pass polygons.")
+    vectors.require_polygons("zones", features.geometry.array)
     columns = [name for name in features.columns if name != features.geometry.name]
     if column is None and len(columns) != 1:
         raise InputError(f"Say which column names the zones, as in zones=(polygons, 'id'). The columns are {columns}.")

@@ -40,20 +40,20 @@ class Forest(NamedTuple):
 
         kind = type(estimator)
         if kind in (tree.DecisionTreeClassifier, tree.ExtraTreeClassifier):
-            return cls._packed([_tree(estimator.tree_, 1)], 0, 1, False)
+            return cls.packed([_tree(estimator.tree_, 1)], 0, 1, False)
         if kind in (ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier):
-            return cls._packed((_tree(own.tree_, 1) for own in estimator.estimators_), 0, estimator.n_estimators, False)
+            return cls.packed((_tree(own.tree_, 1) for own in estimator.estimators_), 0, estimator.n_estimators, False)
         if kind is ensemble.GradientBoostingClassifier and estimator.init is None and estimator.loss == "log_loss":
             offset = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_))).item()
             trees = (_tree(own.tree_, 0, estimator.learning_rate) for own in estimator.estimators_[:, 0])
-            return cls._packed(trees, offset, 1, True)
+            return cls.packed(trees, offset, 1, True)
         if kind is ensemble.HistGradientBoostingClassifier and estimator.is_categorical_ is None:
             trees = (_histogram_tree(own.nodes) for (own,) in estimator._predictors)
-            return cls._packed(trees, estimator._baseline_prediction.item(), 1, True)
+            return cls.packed(trees, estimator._baseline_prediction.item(), 1, True)
         return None
 
     @classmethod
-    def _packed(cls, trees: Iterable[Tree], offset: float, divisor: float, logistic: bool) -> Forest:
+    def packed(cls, trees: Iterable[Tree], offset: float, divisor: float, logistic: bool) -> Forest:
         nodes, values, roots = [], [], [0]
         for tree in trees:
             levels = [np.zeros(1, np.int64)]

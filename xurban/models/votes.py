@@ -24,7 +24,7 @@ def voting_forest(estimator: Any) -> Forest:
         )
         for own in trees
     )
-    forest = Forest._packed(votes, 0, 1, False)
+    forest = Forest.packed(votes, 0, 1, False)
     return forest._replace(values=forest.values.astype(float))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ import xarray as xr
 from ..errors import InputError
 from ..files import drafted, new_file
 from ..io import landscape
+from ..io.dates import category_names
 from ..io.geometry import PARCEL
 from .frame import Parcels
 
@@ -40,7 +40,7 @@ def to_geodataframe(ds: xr.Dataset) -> gpd.GeoDataFrame:
     for name, variable in ds[["landuse", *landscape.driver_names(ds)]].compute().items():
         own = variable.transpose(..., PARCEL)
         own = own.expand_dims("year") if name == "landuse" and "year" not in own.dims else own
-        names = classes if name == "landuse" else dict(enumerate(json.loads(own.attrs.get("categories", "[]")), 1))
+        names = classes if name == "landuse" else category_names(own)
         values, labels = own.to_numpy(), [own[dim].to_numpy().tolist() for dim in own.dims[:-1]]
         for at in np.ndindex(own.shape[:-1]):
             header = "_".join(map(str, [name, *(line[i] for line, i in zip(labels, at, strict=True))]))

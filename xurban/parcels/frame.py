@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +16,11 @@ from affine import Affine
 
 from ..errors import InputError
 from ..io import vectors, zones
+from ..io.dates import category_names
 from ..io.geometry import CHUNK, PARCEL, metres_a_unit
 from ..io.grid import Grid, MetreGrid
 from ..io.landscape import has_parcels
+from ..io.layers import Frame
 from ..io.zones import OUTSIDE, Zoning
 from .zonal import zonal
 
@@ -78,8 +79,7 @@ class Parcels:
 
     def within(self, name: str, polygons: np.ndarray) -> np.ndarray:
         """The position of the last of the polygons that holds each parcel, or -1."""
-        if (shapely.get_dimensions(polygons) < 2).any():
-            raise InputError(f"{name} holds points or lines, which have no inside. Pass polygons, or buffer them.")
+        vectors.require_polygons(name, polygons)
         polygon, parcel = self._points.query(shapely.make_valid(polygons), "intersects")
         found = np.full(self.area.size, -1)
         np.maximum.at(found, parcel, polygon)
@@ -110,7 +110,7 @@ class Parcels:
             return Zoning(found.astype(np.int32), dict(enumerate(labels)), column)
         codes, values = pd.factorize(pd.Series(self.own("zones", given)).convert_dtypes(), sort=True)
         zones.require_few(len(values))
-        names = dict(enumerate(json.loads(getattr(given, "attrs", {}).get("categories", "[]")), 1))
+        names = category_names(given)
         labels = [names.get(value, value) for value in values.tolist()]
         return Zoning(np.where(codes < 0, OUTSIDE, codes).astype(np.int32), dict(enumerate(labels)))
 
@@ -129,3 +129,13 @@ class Parcels:
     @cached_property
     def _points(self) -> shapely.STRtree:
         return shapely.STRtree(shapely.point_on_surface(self.shapes))
+
+
+def frame_of(ds: xr.Dataset) -> Frame | Parcels:
+    return Parcels.of(ds) if has_parcels(ds) else Frame.of(ds)
+
+
+def zoning_of(ds: xr.Dataset, frame: Frame | Parcels, given: Any) -> Zoning | None:
+    if given is None:
+        return None
+    return frame.zoning(given, ds) if isinstance(frame, Parcels) else zones.open_zones(given, frame, ds)

@@ -219,5 +219,5 @@ def _with_driver(
 
     added = adding.add(ds, name, given, make, None)
     added[name].attrs |= {dates.CATEGORICAL: 1} if categorical or categories else {}
-    added[name].attrs |= {"categories": json.dumps(categories, ensure_ascii=False)} if categories else {}
+    added[name].attrs |= {dates.CATEGORIES: json.dumps(categories, ensure_ascii=False)} if categories else {}
     return added

@@ -148,9 +148,7 @@ def _long_sides(shapes: np.ndarray) -> np.ndarray:
 
 
 def _road_pieces(roads: Any, parcels: Parcels) -> shapely.STRtree:
-    lines = features.single_parts(vectors.read_features("roads", roads, parcels.grid).geometry)
-    if (shapely.get_dimensions(lines.shapes) != 1).any():
-        raise InputError("roads must be lines.")
+    lines = features.single_lines("roads", vectors.read_features("roads", roads, parcels.grid).geometry)
     pieces = features.pieces_of(lines)
     return shapely.STRtree(shapely.linestrings(np.stack(pieces[:2], 1)[pieces.lengths > 0]))
 

@@ -14,7 +14,7 @@ from ..errors import number
 from ..files import drafted, new_file
 from ..io import landscape
 from .axes import MAP_INCHES, entitle
-from .colours import painted, palette
+from .colours import painted, palette, palette_key
 from .maps import landuse_title, maps_of
 from .overview import draw_map
 
@@ -50,7 +50,7 @@ def animate(
     target = new_file(path, overwrite, ".gif")
     years, small = maps_of(ds, years, round(max(MAP_INCHES) * dpi))
     figure = Figure(MAP_INCHES, dpi, layout="constrained")
-    canvas, key = FigureCanvasAgg(figure), dict(zip(legend.names, shades.values(), strict=True))
+    canvas, key = FigureCanvasAgg(figure), palette_key(legend, shades)
     axes, frames = draw_map(figure.subplots(), painted(small.layers[0], shades), small.grid, "", key), []
     for year, codes in zip(years, small.layers, strict=True):
         axes.images[0].set_data(painted(codes, shades))

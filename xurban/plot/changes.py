@@ -13,7 +13,7 @@ from ..demand.headers import SQUARE_METRES
 from ..errors import InputError, one_of
 from ..io import landscape
 from ..io.grid import Grid
-from ..metrics.pairing import CHANGES, map_in, observed_map, require_comparable, start_of
+from ..metrics.pairing import map_in, paired_maps, require_comparable, start_of
 from .axes import add_legend, bar_chart, chart, swatches
 from .colours import BLUE, ORANGE, PURPLE, SERIES, VERMILION, backdrop, backdrop_key, painted
 from .overview import PIXELS, Overview, Picture, draw_map
@@ -45,14 +45,11 @@ def errors_picture(
     ds: xr.Dataset, sim: xr.Dataset, year: int | None, change: str | None, mask: Any, pixels: int
 ) -> Picture:
     legend = landscape.legend_of(ds)
-    start, year = period_of(ds, sim, None, year)
-    change = one_of("change", sim.attrs.get("change", "urban") if change is None else change, CHANGES)
-    initial = map_in(sim if start in landscape.years_of(sim) else ds, "start", start)
-    maps = initial, observed_map(ds, start, year), map_in(sim, "year", year)
-    outcomes = metrics.error_map(*maps, urban=legend.urban if change == "urban" else None, mask=mask)
+    maps, change, start, year = paired_maps(ds, sim, year, change, ensemble=False)
+    outcomes = metrics.error_map(*maps.values(), urban=legend.urban if change == "urban" else None, mask=mask)
     meanings = {code: meaning for code, meaning in OUTCOMES.items() if change == "all" or code != 2}
     title = f"{sim.attrs.get('model', 'Run')} against the observed map, {start}-{year}{in_sample(sim.attrs, start)}"
-    return _flags_picture(ds, outcomes, meanings, initial, start, title, pixels)
+    return _flags_picture(ds, outcomes, meanings, maps["initial"], start, title, pixels)
 
 
 def expansion(

@@ -49,6 +49,11 @@ def palette(legend: Legend, chosen: Mapping[Any, Any] | None = None) -> dict[int
     return colours
 
 
+def palette_key(legend: Legend, shades: Mapping[int, str]) -> dict[str, str]:
+    """What the colours of a `palette` mean."""
+    return dict(zip(legend.names, shades.values(), strict=True))
+
+
 def _most_distinct(taken: list[Colour], count: int) -> list[Colour]:
     """Each in turn is the farthest from all before it, for whichever sight finds it nearest."""
     if not count:

@@ -13,7 +13,7 @@ from ..io import landscape
 from ..io.grid import Grid
 from ..potential import potential as potential_of
 from .axes import add_legend, swatches
-from .colours import FROZEN_LAND, OPEN_LAND, URBAN_LAND, backdrop, backdrop_key, painted, palette
+from .colours import FROZEN_LAND, OPEN_LAND, URBAN_LAND, backdrop, backdrop_key, painted, palette, palette_key
 from .overview import PIXELS, Overview, Picture, add_image, draw_map
 from .text import literal
 
@@ -47,7 +47,7 @@ def landuse(
 def landuse_picture(ds: xr.Dataset, year: int | None, colours: Mapping[Any, Any] | None, pixels: int) -> Picture:
     legend, year = landscape.legend_of(ds), landscape.map_year(ds, "year", year, -1)
     shades, (_, small) = palette(legend, colours), maps_of(ds, year, pixels)
-    key = dict(zip(legend.names, shades.values(), strict=True))
+    key = palette_key(legend, shades)
     return Picture(painted(small.layers[0], shades), small.grid, landuse_title(ds, year), key)
 
 

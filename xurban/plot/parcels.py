@@ -19,7 +19,7 @@ from ..parcels.frame import Parcels
 from ..vca.evaluate import Trial
 from ..vca.potential import factors
 from . import changes, maps
-from .colours import OPEN_LAND, painted, palette
+from .colours import OPEN_LAND, painted, palette, palette_key
 from .overview import PIXELS, Picture, draw_map
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def landuse(
     """The map of `year`, by default the last, with unlabelled parcels in grey."""
     legend, year = landscape.legend_of(ds), landscape.map_year(ds, "year", year, -1)
     codes, shades = np.asarray(landscape.map_of(ds, year), float), palette(legend, colours)
-    key = dict(zip(legend.names, shades.values(), strict=True))
+    key = palette_key(legend, shades)
     key |= {"(unlabelled)": UNCHANGED} if (codes == legend.nodata).any() else {}
     cells = burner(ds, pixels)(xr.DataArray(codes, ds["area"].coords))
     image = painted(cells.to_numpy(), shades | {legend.nodata: UNCHANGED})

@@ -15,7 +15,7 @@ from ..io.grid import Grid
 from ..summary.counting import members
 from ..summary.summarise import reference_of
 from .axes import add_legend, chart, panels, swatches
-from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted, palette
+from .colours import BLUE, GREEN, SKY, VERMILION, backdrop, backdrop_key, painted, palette, palette_key
 from .curves import SQUARE_INCHES
 from .overview import PIXELS, Overview, Picture, draw_map
 
@@ -76,7 +76,7 @@ def change_pictures(ds: xr.Dataset, ends: Ends, reference: str | None = None) ->
     """Each scenario's first run, by class, where it differs from its first map or else from `reference`."""
     legend, pictures = landscape.legend_of(ds), []
     shades, same = palette(legend), "unchanged" if reference is None else f"as in {reference}"
-    key = dict(zip(legend.names, shades.values(), strict=True)) | {same: UNCHANGED}
+    key = palette_key(legend, shades) | {same: UNCHANGED}
     for name, first, (codes, *_) in zip(ends.names, ends.first, ends.last, strict=True):
         if name != reference:
             others = first if reference is None else ends.last[ends.names.index(reference), 0]

@@ -10,7 +10,7 @@ import xarray as xr
 from ..check import check
 from ..io import landscape
 from ..plot.changes import area_unit
-from ..plot.colours import palette
+from ..plot.colours import palette, palette_key
 from ..plot.curves import areas_of
 from ..plot.maps import growth_picture, landuse_picture
 from ..plot.overview import PIXELS, spread
@@ -43,7 +43,7 @@ def data_section(ds: xr.Dataset, on_grid: OnGrid) -> dict[str, Any]:
         "decimals": 0 if unit == "cells" else max(4 - math.floor(math.log10(last["area"].sum() or 1)), 0),
         "maps": list(map(Map.of, pictures)),
         "areas": areas,
-        "colours": dict(zip(legend.names, palette(legend).values(), strict=True)),
+        "colours": palette_key(legend, palette(legend)),
         "first": first,
         "last": last,
         "urban": urban,

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from ..io import landscape
-from ..plot.colours import painted, palette
+from ..plot.colours import painted, palette, palette_key
 from ..plot.overview import PIXELS, Picture
 from ..plot.scenarios import Ends, change_pictures, difference_pictures, scenario_pictures
 from .images import Map, png
@@ -52,7 +52,7 @@ def _pictures(sim: xr.Dataset, ends: Ends) -> dict[tuple[str, str], Picture]:
     """By view and scenario."""
     legend = landscape.legend_of(sim)
     shades = palette(legend)
-    key = dict(zip(legend.names, shades.values(), strict=True))
+    key = palette_key(legend, shades)
 
     firsts, views = ends.last[:, 0], {}  # of the runs
     if legend.convertible:

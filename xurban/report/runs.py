@@ -8,13 +8,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numcodecs import Zstd
 
+from ..blocks.stash import stash, unstash
 from ..errors import InputError
 from ..io import landscape
 from ..metrics.pairing import require_comparable
-
-CODEC = Zstd(level=1)
 
 
 def require_run(ds: xr.Dataset, sim: Any, argument: str) -> None:
@@ -33,16 +31,15 @@ def computed_once(sim: xr.Dataset, years: Sequence[int]) -> xr.Dataset:
         return sim
     single = tuple((1,) * count for count in maps.numblocks)
     packed = maps.map_blocks(_pack, chunks=single, meta=np.empty((0,) * maps.ndim, object)).persist()
-    unpacked = packed.map_blocks(_unpack, maps.dtype, chunks=maps.chunks, meta=maps._meta)
+    unpacked = packed.map_blocks(_unpack, chunks=maps.chunks, meta=maps._meta)
     return sim.assign(landuse=sim["landuse"].copy(deep=False, data=unpacked))
 
 
 def _pack(block: np.ndarray) -> np.ndarray:
     packed = np.empty(1, object)
-    packed[0] = block.shape, CODEC.encode(np.ascontiguousarray(block))
+    packed[0] = stash(block)
     return packed.reshape((1,) * block.ndim)
 
 
-def _unpack(packed: np.ndarray, dtype: Any) -> np.ndarray:
-    shape, data = packed.item()
-    return CODEC.decode(data, np.empty(shape, dtype))
+def _unpack(packed: np.ndarray) -> np.ndarray:
+    return unstash(packed.item())

@@ -7,5 +7,6 @@ from .results import Results
 from .running import report, run
 from .scaffold import init
 from .schema import Study
+from .scoring import score
 
-__all__ = ["Results", "Study", "check", "init", "load", "report", "run", "write_demo"]
+__all__ = ["Results", "Study", "check", "init", "load", "report", "run", "score", "write_demo"]

@@ -85,4 +85,4 @@ def _count(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None, hist
         if history and terms.demand not in TRENDS and not run.demand_range:
             quotas = Quotas.of(stock, terms, history)
             if quotas.solution.doubtful is None:
-                quotas.require_met(f"In the scenario {name!r}: " if name else "")
+                quotas.require_met(f"the scenario {name!r}" * bool(name))

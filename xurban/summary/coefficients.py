@@ -22,8 +22,7 @@ CLASS_COLUMNS = (
     *("地类", "地类名称", "地类代码", "用地类型", "土地利用类型"),
 )
 AREAS = {
-    **{UNITS[unit]: SQUARE_METRES[unit] for unit in ("hectares", "km2", "mu")},
-    r"m ?2|sq ?m|square met(?:er|re)s?|平方米": 1,
+    **{UNITS[unit]: SQUARE_METRES[unit] for unit in ("hectares", "km2", "mu", "m2")},
     r"acres?|ac": 4046.8564224,
 }
 # As in t/ha, t per ha and t ha-1. Square units are also written km-2.

@@ -15,8 +15,7 @@ from ..io import landscape
 from ..io.layers import Frame
 from ..io.legend import Classes, Legend
 from ..io.zones import OUTSIDE, Zoning
-from ..parcels.frame import Parcels
-from ..terms import frame_of, zoning_of
+from ..parcels.frame import Parcels, frame_of, zoning_of
 from .coefficients import read_coefficients
 from .counting import ENSEMBLE, MEASURES, MOST_HAZARDS, Counts, count, members
 from .tables import Summary

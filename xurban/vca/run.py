@@ -13,7 +13,7 @@ from ..engine.rule import random_factors, salt_of
 from ..errors import InputError
 from ..io.legend import Legend
 from ..kernels.ranking import add_noise
-from ..members import Member, require_used
+from ..members import Member, quotas_for, require_used
 from ..parcels.census import regions_of
 from ..quotas import Quotas
 from ..stock import Stock
@@ -36,12 +36,9 @@ def lazy_runs(stage: Stage, members: Sequence[Member], shape: tuple[int, ...] = 
         require_used(member, layers_read(stage, member.model))
     stock = Stock.take(stage, [(member.terms, member.model.history) for member in members])
     first = tasks.share("first", tasks.first_map)
-    maps, solved = [], []
-    for member in members:
-        key = id(member.terms), id(member.model.history), member.factor
-        quotas = tasks.once(key, lambda: Quotas.of(stock, member.terms, member.model.history, member.factor))  # noqa: B023
-        quotas.require_met(f"In {member.name}: " if member.name else "")
-        solved.append(quotas)
+    maps, solved = [], quotas_for(stock, members)
+    for member, quotas in zip(members, solved, strict=True):
+        quotas.require_met(member.name)
         stored = list(_steps(tasks, member, quotas))[:: stage.schedule.steps_a_map]
         maps += [tasks.add("map", _map, tasks.shared_field(member.model), own, first, stage.legend) for own in stored]
     return tasks.array(maps, (*shape, len(stage.schedule.years)), stage.legend.dtype), solved
