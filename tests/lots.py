@@ -36,6 +36,7 @@ ZONES = layer([shapely.box(x, y, x + 1000, y + 1000) for y in (0, 1000) for x in
 MAIN = layer([shapely.LineString([(0, 250), (2000, 250)]), shapely.LineString([(450, 0), (450, 2000)])])
 HIGHWAY = layer([shapely.LineString([(0, 1700), (2000, 1500)])])
 RAMPS = layer([shapely.Point(1000, 1600)])
+WEST = layer([shapely.box(-10, -10, 995, 3000)])
 
 
 def opened(source, **options):

@@ -123,6 +123,7 @@ def test_picking_features_dates_and_layers(tmp_path):
     assert (ds.a[0, 20], ds.a.as_of, ds.b[:, 0, 20].values.tolist(), ds.c[0, 0]) == (600, 2024, [600, 0], 600)
     for options, message in [
         ({}, "Choose one with layer="),
+        ({"layer": "roads", "where": {"highway": ["track", "Primry"]}}, "'primry', but the data has 'primary'"),
         ({"layer": "roads", "where": {"type": 1}}, "no column 'type'"),
         ({"layer": "roads", "where": {"highway": "motorway"}}, "no features that match"),
         ({"layer": "roads", "min_cells": 5}, "min_cells= does not apply"),

@@ -200,3 +200,11 @@ def test_each_cell_takes_the_parcel_at_its_centre(monkeypatch):
 def test_the_check_groups_thousands():
     ds = xurban.open_parcels(table(1100).assign(gap=np.nan), landuse=YEARS, drivers="gap")
     assert ds.urban.check().loc["gap", "notes"].startswith("1,")
+
+
+def test_a_misspelt_value_to_reclassify_is_refused_and_one_that_is_merely_absent_is_not():
+    source = layer(shapely.box(np.arange(3) * 10, 0, np.arange(3) * 10 + 9, 9), use=["Residential", "Office A", "farm"])
+    with pytest.raises(xurban.InputError, match="'residental', but the data has 'residential'"):
+        xurban.open_parcels(source, landuse={2000: "use"}, reclassify={"Residental": "home"})
+    ds = xurban.open_parcels(source, landuse={2000: "use"}, reclassify={"Office B": "work", "farms": "farm"})
+    assert ds.landuse.flag_meanings == "farm Office_A Residential"

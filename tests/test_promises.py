@@ -6,10 +6,12 @@ import tracemalloc
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import dask
 import dask.array as da
 import geopandas as gpd
+import lots
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,15 +41,19 @@ from landscapes import (
 )
 
 import xurban
+from xurban.access.transport import zone_numbers
 from xurban.models.registry import BUILT_IN
+from xurban.parcels import zonal
+from xurban.vca import field
 
+OF_PARCELS = ["avca", "vca"]
+every_parcel_model = pytest.mark.parametrize("name", OF_PARCELS)
 any_model = st.sampled_from(list(MODELS.values()))
 
 
 def test_the_suite_covers_every_built_in_model():
-    """Those of parcels are held to the same promises in test_vca.py, which takes them from the same registry."""
-    of_cells = {kind for kind in BUILT_IN.values() if not issubclass(kind, xurban.models.VCA)}
-    assert {type(case.model) for case in MODELS.values()} == of_cells
+    of_parcels = {type(lots.fitted(name).model) for name in OF_PARCELS}
+    assert {type(case.model) for case in MODELS.values()} | of_parcels == set(BUILT_IN.values())
 
 
 def few(model):
@@ -156,21 +162,20 @@ def test_no_peeking(case):
     same_maps(scrambled, sim)
 
 
+def counting(passes):
+    return lambda graph, keys, **options: passes.append(keys) or dask.get(graph, keys)
+
+
+def unreadable(block):
+    raise AssertionError("a driver was read")
+
+
 @every_model
 @pytest.mark.parametrize("demand", ["markov", "observed", {2010: {"urban": 500}}], ids=["markov", "observed", "table"])
 def test_simulate_is_lazy(case, demand):
-    passes = []
-
-    def scheduler(graph, keys, **options):
-        passes.append(keys)
-        return dask.get(graph, keys)
-
-    def unreadable(block):
-        raise AssertionError("a driver was read")
-
-    ds, learned = landscape(chunks=32), fitted(case)
+    ds, learned, passes = landscape(chunks=32), fitted(case), []
     ds["access"] = ds.access.copy(data=ds.access.data.map_blocks(unreadable, meta=np.float32([[[]]])))
-    with dask.config.set(scheduler=scheduler):
+    with dask.config.set(scheduler=counting(passes)):
         sim = ds.urban.simulate(learned, start=2005, end=2010, demand=demand)
     assert len(passes) == 1
     with pytest.raises(AssertionError, match="a driver was read"):
@@ -178,12 +183,14 @@ def test_simulate_is_lazy(case, demand):
 
 
 @every_model
-def test_the_graph_grows_as_blocks_times_steps(case):
+@pytest.mark.parametrize("zoned", [False, True])
+def test_the_graph_grows_as_blocks_times_steps(case, zoned):
     def tasks(shape, steps):
         ds = persisted(shape, 16).sel(access_year=[2000])
-        return len(ds.urban.simulate(fitted(case), end=2010 + steps).landuse.data.dask)
+        zones = np.add.outer(np.arange(shape[0]) // 20 * 10, np.arange(shape[1]) // 20) if zoned else None
+        return len(ds.urban.simulate(fitted(case), end=2010 + steps, zones=zones).landuse.data.dask)
 
-    for side in (48, 96):
+    for side in (48,) if zoned else (48, 96):
         assert 0 < tasks((side, side), 15) - tasks((side, side), 5) <= 10 * 4.4 * (side // 16) ** 2
 
 
@@ -314,3 +321,192 @@ def test_a_derived_layer_is_lazy_bounded_blind_to_later_maps_and_the_same_for_an
         found = lazy.persist()
     earlier = {"new_year": slice(2005)} if "from_landuse" in whole.attrs else {}
     xr.testing.assert_identical(found.sel(earlier), whole.sel(earlier))
+
+
+def forecast_on_parcels(ds, name):
+    model = ds.urban.fit(name, end=2005, trees=12, seed=3)
+    return model, ds.urban.simulate(model, start=2005, end=2008, seed=4).compute()
+
+
+@every_parcel_model
+def test_one_seed_one_map_of_parcels_for_any_order_chunks_and_strips(name, monkeypatch):
+    with dask.config.set(scheduler="synchronous"):
+        model, run = forecast_on_parcels(lots.town().compute(), name)
+    order = np.random.default_rng(0).permutation(400)
+    monkeypatch.setattr(field, "STRIP", 50)
+    other_model, other = forecast_on_parcels(lots.opened(lots.table().iloc[order]).chunk(parcel=37), name)
+    assert other_model.digest == model.digest
+    assert np.array_equal(other.landuse, run.landuse[:, order])
+    assert not np.array_equal(lots.town().urban.simulate(model, start=2005, end=2008, seed=5).landuse, run.landuse)
+
+
+@every_parcel_model
+def test_one_seed_one_map_of_parcels_on_a_cluster_and_in_a_store(name, client, tmp_path):
+    local_model, local = forecast_on_parcels(lots.town(), name)
+    with dask.config.set(scheduler=client):
+        remote_model, remote = forecast_on_parcels(lots.town(), name)
+        stored = lots.town().urban.simulate(remote_model, start=2005, end=2008, seed=4, store=tmp_path)
+    assert remote_model.digest == local_model.digest
+    xr.testing.assert_identical(remote, local)
+    xr.testing.assert_identical(stored, local)
+
+
+@every_parcel_model
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.booleans(), st.sampled_from([1, 3, 6]), st.sampled_from([None, "chain", "zones"]))
+def test_demand_is_met_to_within_one_parcel(name, seed, even, steps, kind):
+    ds, rng = lots.opened(lots.table(seed=seed, even=even)), np.random.default_rng(seed)
+    places = {"a": zone_numbers(ds) < 2, "b": zone_numbers(ds) >= 2} if kind == "zones" else {"": True}
+    now = np.array([lots.areas(ds, own)[-1, :4] for own in places.values()])
+    wanted = np.array([0.3 * own + 0.7 * own.sum() * rng.dirichlet([1] * 4) for own in now])
+    if kind == "chain":
+        wanted = now + now[:, 1:].min() * 0.4 * np.array([-1, 0.2, 0.3, 0.5])
+    demand = {use: dict(zip(places, wanted[:, i].tolist(), strict=True)) for i, use in enumerate(lots.NAMES[:3])}
+    options = {"chain": {"allowed": dict(pairwise(lots.NAMES[:4]))}, None: {}}
+    options["zones"] = {"zones": np.where(zone_numbers(ds) < 2, "a", "b")}
+    run = ds.urban.simulate(
+        lots.fitted(name), end=2013, steps=steps, demand={2013: demand}, units="m2", **options[kind]
+    ).compute()
+    for own, first, last in zip(places.values(), now, wanted, strict=True):
+        line = first + np.outer((run.year - 2010) / 3, last - first)
+        assert np.abs(lots.areas(run, own)[:, :4] - line).max() <= ds.area.max() + 20
+
+
+@every_parcel_model
+def test_a_shortfall_of_parcels_is_listed_by_class_zone_and_year(name):
+    ds, zones = lots.town(), np.where(zone_numbers(lots.town()) < 2, "a", "b")
+    demand = {2011: {"home": {"a": 9e6, "b": lots.areas(ds, zones == "b")[-1, 1]}}}
+    with pytest.raises(xurban.DemandError, match=r"'home' in zone 'a' falls short in 2011 by [\d,]+ m2") as caught:
+        ds.urban.simulate(lots.fitted(name), end=2011, demand=demand, units="m2", zones=zones)
+    room = lots.areas(ds, zones == "a")[-1, :4].sum()
+    assert caught.value.shortfalls["m2"].tolist() == pytest.approx([9e6 - room], abs=50)
+
+
+@every_parcel_model
+def test_no_peeking_at_later_maps_or_held_out_parcels(name):
+    def forecast_of(source):
+        ds = lots.opened(source).urban.add_distance("to_shops", "shop")
+        return forecast_on_parcels(ds.urban.add_accessibility("reach", lots.times(), to="home"), name)
+
+    source = lots.table()
+    model, run = forecast_of(source)
+    scrambled_model, scrambled = forecast_of(source.assign(use2010=source.use2010[::-1].to_numpy()))
+    assert scrambled_model.digest == model.digest and scrambled.landuse.equals(run.landuse)
+    hidden = source.assign(use2005=source.use2005.mask(run.held_out.values & source.use2005.notna(), "works"))
+    assert forecast_of(hidden)[0].digest == model.digest
+    assert float(run.area[run.held_out].sum() / run.area.sum()) == pytest.approx(0.4, abs=0.03)
+
+
+@every_parcel_model
+@pytest.mark.parametrize("demand", ["markov", "observed"])
+def test_simulate_is_lazy_on_parcels(name, demand):
+    ds, learned, passes = lots.town().copy(), lots.fitted(name), []
+    ds["height"] = ds.height.copy(data=ds.height.data.map_blocks(unreadable, meta=np.float32([])))
+    with dask.config.set(scheduler=counting(passes)):
+        sim = ds.urban.simulate(learned, start=2005, end=2010, demand=demand)
+    assert len(passes) == 1
+    with pytest.raises(AssertionError, match="a driver was read"):
+        sim.compute()
+
+
+@every_parcel_model
+def test_the_graph_grows_as_strips_times_steps_and_tables_by_class_are_a_strips(name, monkeypatch):
+    monkeypatch.setattr(field, "STRIP", 40)
+    short, long = (lots.town().urban.simulate(lots.fitted(name), end=end).landuse.data for end in (2012, 2016))
+    iterations, widths = 4 * lots.fitted(name).model.iterations, []
+    assert 2 * 10 <= (len(long.dask) - len(short.dask)) / iterations <= 2 * 10 + 4
+
+    def note(key, result, *_):
+        if isinstance(result, np.ndarray) and result.ndim == 2 and len(result) == len(lots.NAMES):
+            widths.append(result.shape[1])
+
+    with Callback(posttask=note):
+        short.compute()
+    assert 30 < max(widths) <= 40
+
+
+@every_parcel_model
+def test_a_stored_ensemble_of_parcels_is_never_in_one_place(name, tmp_path):
+    results = []
+    with Callback(posttask=lambda key, result, *_: results.append(result)):
+        stored = lots.town().urban.simulate(lots.fitted(name), end=2014, runs=4, store=tmp_path)
+    largest = max(own.size for own in results if isinstance(own, np.ndarray) and own.dtype == stored.landuse.dtype)
+    assert 400 <= largest <= stored.landuse.size / 4
+
+
+@every_parcel_model
+def test_no_parcel_is_lost(name):
+    ds = lots.town().copy(deep=True)
+    ds["height"] = ds.height.where(ds.parent % 3 > 0)
+    before, west = ds.copy(deep=True), zone_numbers(ds) % 2 == 0
+    run = ds.urban.simulate(lots.fitted(name), end=2020, restricted=lots.WEST, on_shortfall="cap")
+    first, *_, last = run.landuse.values
+    changed = first != last
+    assert np.array_equal(first, ds.landuse[-1]) and (changed & np.isnan(ds.height.values)).any()
+    assert not changed[west | (first >= 5)].any() and (last[changed] < 5).all()
+    xr.testing.assert_identical(ds, before)
+
+
+@every_parcel_model
+def test_a_store_of_parcels_is_extended_but_never_overwritten_unasked(name, tmp_path):
+    ds, model, path = lots.town(), lots.fitted(name), tmp_path / "run.zarr"
+    expected = ds.urban.simulate(model, end=2013).compute()
+    for end in (2012, 2013, 2011):
+        assert ds.urban.simulate(model, end=end, store=path).landuse.equals(expected.landuse.sel(year=slice(end)))
+    for other in ({"seed": 1}, {"demand": "linear", "restricted": lots.WEST, "on_shortfall": "cap"}):
+        with pytest.raises(xurban.InputError, match="overwrite=True"):
+            ds.urban.simulate(model, end=2013, store=path, **other)
+    assert xurban.open_zarr(path).equals(expected)
+
+
+@every_parcel_model
+def test_a_half_written_store_of_parcels_is_not_taken_for_finished(name, tmp_path):
+    ds, model = lots.town().copy(), lots.fitted(name)
+    ds["height"] = ds.height.copy(data=ds.height.data.map_blocks(unreadable, meta=np.float32([])))
+    with pytest.raises(AssertionError, match="a driver was read"):
+        ds.urban.simulate(model, end=2012, store=tmp_path)
+    with pytest.raises(xurban.InputError, match="unfinished"):
+        xurban.open_zarr(tmp_path)
+    assert (xr.open_zarr(tmp_path).landuse[-1] == 255).all()
+    finished = lots.town().urban.simulate(model, end=2012, store=tmp_path)
+    assert finished.landuse.equals(lots.town().urban.simulate(model, end=2012).landuse)
+
+
+@cache
+def relief():
+    """Random heights under the parcels, in chunks."""
+    heights = lots.town().urban.to_raster(16).height.fillna(0)
+    return heights.copy(data=np.random.default_rng(0).random(heights.shape)).chunk(32)
+
+
+LAYERS_OF_PARCELS = {
+    "zonal": lambda ds: ds.urban.add_zonal("new", relief(), "std")["new"],
+    "distance to a class": lambda ds: ds.urban.add_distance("new", "shop")["new"],
+    "distance": lambda ds: ds.urban.add_distance("new", lots.MAIN)["new"],
+    "density": lambda ds: ds.urban.add_density("new", lots.MAIN, bandwidth=300)["new"],
+    "planned": lambda ds: ds.urban.add_planned("to_main", {2015: lots.HIGHWAY})["to_main"],
+    "transport": lambda ds: ds["to_interchange"] + zone_numbers(ds),
+    "accessibility": lambda ds: ds.urban.add_accessibility("new", lots.times(), to="home", roads=lots.MAIN)["new"],
+    "factors": lambda ds: ds.urban.factors(lots.fitted(), 2005).to_dataarray(),
+}
+
+
+@pytest.mark.parametrize("derive", LAYERS_OF_PARCELS.values(), ids=LAYERS_OF_PARCELS)
+def test_a_layer_of_parcels_is_blind_to_later_maps_and_the_same_for_any_order_and_tiles(derive, monkeypatch):
+    ds, source, order = lots.town().compute(), lots.table(), np.random.default_rng(0).permutation(400)
+    original, whole = ds.copy(deep=True), derive(ds).compute()
+    xr.testing.assert_identical(ds, original)
+    assert whole.std() > 0
+    monkeypatch.setattr(field, "STRIP", 50)
+    monkeypatch.setattr(zonal, "TILE", 32)
+    scrambled = lots.opened(source.assign(use2010=source.use2010[::-1].to_numpy()).iloc[order]).chunk(parcel=37)
+    earlier = {"new_year": slice(2005)} if "from_landuse" in whole.attrs else {}
+    np.testing.assert_array_equal(derive(scrambled).sel(earlier), whole.sel(earlier).isel(parcel=order))
+
+
+def test_a_raster_under_parcels_is_read_in_tiles(monkeypatch):
+    measure, sizes = zonal._measure, []
+    monkeypatch.setattr(zonal, "TILE", 32)
+    monkeypatch.setattr(zonal, "_measure", lambda cells, *rest: sizes.append(cells.size) or measure(cells, *rest))
+    lots.town().urban.add_zonal("new", relief())
+    assert 32 * 32 / 2 <= max(sizes) <= relief().size / 8

@@ -181,11 +181,12 @@ def test_parcels_are_reported_by_their_own_areas(tmp_path):
     sim = ds.urban.simulate(model, start=2010, end=2015, steps=1)
     policies = {"trend": xurban.Scenario(), "linear": xurban.Scenario(demand="linear")}
     future = ds.urban.simulate(model, end=2025, steps=1, scenarios=policies, runs=2)
-    path = write_report(ds, tmp_path / "r.html", model=model, validation=sim, scenarios=future)
+    path = write_report(ds, tmp_path / "r.html", model=model, validation={"one": sim, "same": sim}, scenarios=future)
     text = path.read_text("utf-8")
     assert sections(path) == ["brief", "data", "validation", "errors", "drivers", "scenarios"]
     assert re.findall(r'data-view="(\w+)"', text) == ["changes", "landuse", "differences"]
     assert "only the parcels that it never saw" in text
+    assert "on the same parcels" in text and "no clear difference" in text
     assert f"<b>{ds.urban.evaluate(sim)['fom']:.3f}</b>" in text
     changed = (future.landuse.isel(year=-1) != future.landuse.isel(year=0)).mean("run").to_numpy()
     shown = re.findall(r"2025:\s+([\d.]+) hectares changed", text)[:2]

@@ -1,5 +1,7 @@
 """Scenarios, and planning rules that are never broken."""
 
+import json
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -221,3 +223,35 @@ def test_a_scenario_may_replace_a_driver_or_add_a_planned_road():
 def test_contradictions_and_mistakes_are_refused_before_the_first_step(options, message):
     with pytest.raises((xurban.InputError, xurban.DemandError), match=message):
         DS.urban.simulate(fitted(), end=2015, **options)
+
+
+def test_a_limit_is_never_taken_for_cells_in_a_run_of_other_units():
+    def run(limit):
+        options = {"units": "hectares", "on_shortfall": "cap"}
+        return DS.urban.simulate(fitted(), end=2015, steps=1, rules=limit, **options)
+
+    with pytest.raises(xurban.InputError, match=r'units of its own.*Add units="hectares"'):
+        run(Ceiling("urban", gain=9))
+    stated = [Ceiling("urban", gain=1.8, units="hectares"), Ceiling("urban", gain=20, units="cells")]
+    stated += [Ceiling("urban", gain=pd.DataFrame({"zone": ["all"], "gain (ha)": [1.8]})), Ceiling("urban", gain=0)]
+    assert [gains(run(limit))[-1] for limit in stated] == [20, 20, 20, 0]
+
+
+def test_a_restriction_by_a_value_that_no_land_has_is_refused():
+    with pytest.raises(xurban.InputError, match=r"restricted closes nothing.*the value 0"):
+        DS.urban.simulate(fitted(), end=2011, restricted=(ZONES, 0))
+
+
+def test_a_run_records_its_rules_in_words(tmp_path):
+    raster(ZONES.astype(np.uint8)).rio.to_raster(path := tmp_path / "plan.tif")
+    rules = {
+        Forbid((path, 1), sources=FARM, since=2011): "no change from farm to another in plan.tif, after 2011",
+        Boundary(ROWS > 5, name="UGB"): "UGB: new urban land only inside a given area",
+        Incentive(ROWS > 50, 2.5): "the potential for urban land is multiplied by 2.5 in a given area",
+        Ceiling("urban", gain=1200.5, units="mu"): "urban gains at most 1,200.5 mu",
+        Ceiling("urban", total={1: 900}): "urban covers at most its zone's amount in a table",
+        Floor("forest", gain=-30): "forest loses at most 30 cells",
+        Floor("forest", gain=0): "forest has no net loss",
+    }
+    run = DS.urban.simulate(fitted(), end=2012, zones=ZONES, rules=list(rules), on_shortfall="cap")
+    assert json.loads(run.attrs["rules"]) == list(rules.values())

@@ -1,38 +1,27 @@
-"""The equations of A-VCA, and the six promises on parcels."""
+"""The equations of A-VCA, and what users do with runs on parcels."""
 
 from dataclasses import replace
-from itertools import pairwise
 
-import dask
 import numpy as np
 import pytest
 import shapely
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from lots import HIGHWAY, MAIN, NAMES, RAMPS, ZONES, areas, fitted, layer, opened, table, times, town
+from lots import HIGHWAY, MAIN, NAMES, RAMPS, WEST, ZONES, areas, fitted, layer, opened, table, times, town
 from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import cohen_kappa_score
 
 import xurban
-from xurban import DemandError, InputError, Scenario, rules
+from xurban import InputError, Scenario, rules
 from xurban.access.transport import zone_numbers
 from xurban.kernels.parcel_flows import above_mean, settle
-from xurban.models.registry import BUILT_IN
 from xurban.models.votes import vote_shares, voting_forest
 from xurban.parcels.census import classes_in
 from xurban.parcels.frame import Parcels
-from xurban.vca import field, score
+from xurban.vca import field
 from xurban.vca.field import Field
-
-both = pytest.mark.parametrize("name", [name for name, kind in BUILT_IN.items() if issubclass(kind, xurban.models.VCA)])
-WEST = layer([shapely.box(-10, -10, 995, 3000)])
-
-
-def forecast(ds, name, **options):
-    model = ds.urban.fit(name, end=2005, trees=12, seed=3)
-    return model, ds.urban.simulate(model, start=2005, end=2008, seed=4, **options).compute()
 
 
 def plain_factors(ds, codes, model):
@@ -138,88 +127,27 @@ def test_rounding_leaves_no_class_off_by_a_parcel(seed, classes, count, even):
     assert np.abs(np.bincount(chosen, sizes, classes) - shares.sum(0)).max() <= sizes.max()
 
 
-@both
-def test_one_seed_one_map_for_any_order_chunks_and_strips(name, monkeypatch):
-    with dask.config.set(scheduler="synchronous"):
-        model, run = forecast(town().compute(), name)
-    order = np.random.default_rng(0).permutation(400)
-    monkeypatch.setattr(field, "STRIP", 50)
-    other_model, other = forecast(opened(table().iloc[order]).chunk(parcel=37), name)
-    assert other_model.digest == model.digest
-    assert np.array_equal(other.landuse, run.landuse[:, order])
-    assert not np.array_equal(town().urban.simulate(model, start=2005, end=2008, seed=5).landuse, run.landuse)
-
-
-def test_a_cluster_gives_the_same_map(client):
-    run = town().urban.simulate(fitted(), end=2012)
-    assert np.array_equal(run.landuse.compute(scheduler=client), run.landuse)
-
-
-@settings(max_examples=12)
-@given(st.integers(0, 999), st.booleans(), st.sampled_from([1, 3, 6]), st.sampled_from([None, "chain", "zones"]))
-def test_demand_is_met_to_within_one_parcel(seed, even, steps, kind):
-    ds, rng = opened(table(seed=seed, even=even)), np.random.default_rng(seed)
-    places = {"a": zone_numbers(ds) < 2, "b": zone_numbers(ds) >= 2} if kind == "zones" else {"": True}
-    now = np.array([areas(ds, own)[-1, :4] for own in places.values()])
-    wanted = np.array([0.3 * own + 0.7 * own.sum() * rng.dirichlet([1] * 4) for own in now])
-    if kind == "chain":
-        wanted = now + now[:, 1:].min() * 0.4 * np.array([-1, 0.2, 0.3, 0.5])
-    demand = {name: dict(zip(places, wanted[:, i].tolist(), strict=True)) for i, name in enumerate(NAMES[:3])}
-    options = {"chain": {"allowed": dict(pairwise(NAMES[:4]))}, None: {}}
-    options["zones"] = {"zones": np.where(zone_numbers(ds) < 2, "a", "b")}
-    run = ds.urban.simulate(
-        fitted(), end=2013, steps=steps, demand={2013: demand}, units="m2", **options[kind]
-    ).compute()
-    for own, first, last in zip(places.values(), now, wanted, strict=True):
-        line = first + np.outer((run.year - 2010) / 3, last - first)
-        assert np.abs(areas(run, own)[:, :4] - line).max() <= ds.area.max() + 20
-
-
-def test_demand_that_cannot_be_met_is_refused_in_square_metres():
-    with pytest.raises(DemandError, match=r"'home' falls short in 2011 by [\d,]+ m2"):
-        town().urban.simulate(fitted(), end=2011, demand={2011: {"home": 900}}, units="hectares")
+def test_demand_needs_units():
     with pytest.raises(InputError, match="Parcels have no cells"):
         town().urban.simulate(fitted(), end=2011, demand={2011: {"home": 900}})
 
 
-@both
-def test_no_peeking_at_later_maps_or_held_out_parcels(name):
-    def derived(source):
-        return (
-            opened(source).urban.add_distance("to_shops", "shop").urban.add_accessibility("reach", times(), to="home")
-        )
-
-    source = table()
-    model, run = forecast(derived(source), name)
-    scrambled_model, scrambled = forecast(derived(source.assign(use2010=source.use2010[::-1].to_numpy())), name)
-    assert scrambled_model.digest == model.digest and scrambled.landuse.equals(run.landuse)
-    hidden = source.assign(use2005=source.use2005.mask(run.held_out.values & source.use2005.notna(), "works"))
-    assert forecast(derived(hidden), name)[0].digest == model.digest
-    assert float(run.area[run.held_out].sum() / run.area.sum()) == pytest.approx(0.4, abs=0.03)
-
-
 def test_pieces_are_held_out_with_their_parcel():
-    whole, cut = (forecast(ds, "vca")[1] for ds in (town(), town().urban.subdivide(parts=3)))
+    whole, cut = (
+        ds.urban.simulate(ds.urban.fit("vca", trees=2), end=2011) for ds in (town(), town().urban.subdivide(parts=3))
+    )
     assert np.array_equal(cut.held_out, whole.held_out.values.repeat(3))
 
 
-def test_a_run_scores_nothing_until_it_is_computed(monkeypatch):
-    monkeypatch.setattr(score.Scorer, "suitability", lambda *_: 1 / 0)
-    run = town().urban.simulate(fitted(), end=2012)
-    with pytest.raises(ZeroDivisionError):
-        run.compute()
+def test_a_saved_model_comes_back(tmp_path):
+    tuned().save(tmp_path / "model")
+    assert xurban.load_model(tmp_path / "model").digest == tuned().digest
 
 
-@both
-def test_nothing_is_lost(name):
-    ds = town().copy(deep=True)
-    ds["height"] = ds.height.where(ds.parent % 3 > 0)
-    before, west = ds.copy(deep=True), zone_numbers(ds) % 2 == 0
-    first, *_, last = ds.urban.simulate(fitted(name), end=2020, restricted=WEST, on_shortfall="cap").landuse.values
-    changed = first != last
-    assert np.array_equal(first, ds.landuse[-1]) and (changed & np.isnan(ds.height.values)).any()
-    assert not changed[west | (first >= 5)].any() and (last[changed] < 5).all()
-    xr.testing.assert_identical(ds, before)
+def test_the_potential_of_a_named_model_is_that_which_a_run_would_rank():
+    xr.testing.assert_identical(
+        town().urban.potential("vca"), town().urban.potential(town().urban.fit("vca", holdout=0))
+    )
 
 
 def test_rules_and_costs_bind():
@@ -233,18 +161,6 @@ def test_rules_and_costs_bind():
     free, ban, lure = ((maps[:, 1:] == 2) & (maps[:, :-1] != 2) & west).sum((1, 2))
     assert ban == 0 < free < lure
     assert not ((maps[1, :-1] == 4) & (maps[1, 1:] == 3)).any()
-
-
-def test_a_saved_model_and_a_stored_run_come_back(tmp_path):
-    ds, path = town(), tmp_path / "run.zarr"
-    tuned().save(tmp_path / "model")
-    model, expected = xurban.load_model(tmp_path / "model"), ds.urban.simulate(tuned(), end=2013).compute()
-    for end in (2012, 2013, 2011):
-        assert ds.urban.simulate(model, end=end, store=path).landuse.equals(expected.landuse.sel(year=slice(end)))
-    for other in ({"seed": 1}, {"demand": "linear", "restricted": WEST, "on_shortfall": "cap"}):
-        with pytest.raises(InputError, match="overwrite=True"):
-            ds.urban.simulate(model, end=2013, store=path, **other)
-    assert xurban.open_zarr(path).equals(expected)
 
 
 @pytest.mark.parametrize("weight", ["area", "count"])
@@ -362,3 +278,23 @@ def test_tables_of_parcels_are_in_square_metres():
     for refused in (ds.urban.smooth, ds.urban.backtest, run.urban.conversion_year, ds.urban.plot.lei):
         with pytest.raises(InputError, match="to_raster"):
             refused()
+
+
+def test_growth_on_parcels_shows_when_each_took_its_last_class():
+    ds = town().isel(parcel=(town().landuse < 5).all("year").values)
+    axes = ds.urban.plot.growth(pixels=300, ax=Figure().subplots())
+    assert axes.get_title("left") == "Changes of class, 2000-2010"
+    legend, image = axes.get_legend(), axes.images[0].get_array()
+    first, second, third = ds.landuse.values
+    changes = {"2000-2005": (first != second) & (second == third), "2005-2010": second != third}
+    for (period, changed), text, patch in zip(changes.items(), legend.texts, legend.get_patches(), strict=False):
+        shown = (image == np.rint(np.multiply(patch.get_facecolor(), 255))).all(-1).sum() / (image[..., 3] > 0).sum()
+        assert (text.get_text(), shown) == (period, pytest.approx(np.average(changed, weights=ds.area), rel=0.15))
+
+
+def test_a_limit_of_zero_needs_no_units():
+    free, held = (
+        areas(town().urban.simulate(fitted(), end=2030, steps=2, rules=own, on_shortfall="cap"))[:, 1]
+        for own in ([], rules.Ceiling("home", gain=0))
+    )
+    assert held[-1] - held[0] <= float(town().area.max()) < free[-1] - free[0]

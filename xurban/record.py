@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from .demand.tables import Table
+from .demand.wording import in_words
 from .engine.plan import Plan
 from .errors import InputError
 from .members import Member, Runs
@@ -121,7 +122,7 @@ def _scenario(stage: Stage, quotas: Quotas, plan: Plan | None) -> dict[str, str]
         costs = np.round(1 - terms.ease, 9).tolist()
         described["costs"] = {names[i]: dict(zip(names, row, strict=True)) for i, row in enumerate(costs)}
     if terms.areas or terms.limits:
-        described["rules"] = list(map(repr, [*terms.areas, *(rule for rule, _ in terms.limits)]))
+        described["rules"] = [in_words(rule, stage.legend) for rule in (*terms.areas, *dict(terms.limits))]
     if terms.replaced:
         described["changed_drivers"] = list(terms.replaced)
     if plan and plan.setup.shaping:

@@ -87,14 +87,15 @@ class Limit(Rule):
         Give one: the net change since the start, or the area. A number for every zone, a mapping or
         Series by zone, or a CSV or xlsx file with a column of zones and one of numbers.
     units
-        "cells", "hectares", "mu" or "km2", unless the table states its own.
+        "cells", "m2", "hectares", "mu" or "km2", unless the table states its own. They may be left out for zero,
+        and for cells in a run that counts cells.
     """
 
     of: str | int
     _: KW_ONLY
     gain: Any = None
     total: Any = None
-    units: str = "cells"
+    units: str | None = None
 
     def __post_init__(self) -> None:
         if (self.gain is None) == (self.total is None):

@@ -45,13 +45,15 @@ class Stock:
 
     @classmethod
     def take(cls, stage: Stage, asked: Iterable[tuple[Terms, History | None]], blocks: Blocks | None = None) -> Stock:
-        ds, closed, asked = stage.ds, stage.closed, list(asked)
+        closed, asked = stage.closed, list(asked)
         spans = {span for terms, history in asked if history for span in _spans(stage, terms, history)}
+        if isinstance(stage.frame, Parcels):  # their maps are small, and the run needs the first too
+            stage = stage.load({stage.schedule.start}.union(*spans))
         followers = {terms.demand == "observed" for terms, history in asked if history and history.change == "all"}
         if True in followers:  # the totals are of the cells that are valid at both dates
             if False in followers:
                 raise InputError('For all classes, either every scenario has demand="observed" or none has.')
-            unknown = landscape.map_of(ds, stage.later_years()[-1]) == stage.legend.nodata
+            unknown = stage.map_of(stage.later_years()[-1]) == stage.legend.nodata
             closed = unknown if closed is None else closed | unknown
         rules = {id(rule.where): rule for terms, _ in asked for rule in terms.areas}
         if len(rules) > MOST_AREAS:
@@ -60,8 +62,13 @@ class Stock:
             )
         flags = [stage.frame.flags(repr(rule), rule.where) * np.int32(1 << i) for i, rule in enumerate(rules.values())]
         areas = reduce(add, flags) if flags else None
-        maps = {span: (landscape.map_of(ds, span[0]), landscape.map_of(ds, span[1])) for span in sorted(spans)}
+        maps = {span: (stage.map_of(span[0]), stage.map_of(span[1])) for span in sorted(spans)}
         census = counter(stage.frame, blocks)(stage.legend, stage.initial, closed, stage.zoning, maps, areas)
+        if stage.closing_value is not None and not census.classes[..., 1].any():
+            raise InputError(
+                f"restricted closes nothing: none of the land that is simulated has the value {stage.closing_value!r}. "
+                "Check the value, or leave restricted out."
+            )
         return cls(stage, census, closed, areas, {key: i for i, key in enumerate(rules)})
 
     @cached_property

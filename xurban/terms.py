@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import dask
 import numpy as np
 import xarray as xr
 
@@ -25,7 +26,7 @@ from .demand.tables import Table
 from .drivers import adding
 from .engine.shaping import Pattern
 from .errors import InputError, listed, one_of
-from .io import dates, landscape, tables
+from .io import dates, landscape, tables, vectors
 from .io.grid import Grid
 from .io.layers import Frame, open_tiles
 from .io.legend import Legend
@@ -51,6 +52,8 @@ class Stage:
     schedule: Schedule
     closed: Layer | None
     zoning: Zoning | None
+    closing_value: Any  # that of restricted=(raster, value)
+    loaded: Mapping[int, np.ndarray] = field(default_factory=dict)  # maps by year
 
     @classmethod
     def read(cls, ds: xr.Dataset, start: int | None, end: int, steps: int | None, restricted: Any, zones: Any) -> Stage:
@@ -58,7 +61,8 @@ class Stage:
         schedule = Schedule.create(landscape.map_year(ds, "start", start, -1), end, steps)
         landscape.require_unsmoothed(ds, "start", schedule.start)
         closed = None if restricted is None else frame.flags("restricted", restricted)
-        return cls(ds, legend, frame, schedule, closed, zoning_of(ds, frame, zones))
+        value = restricted[-1] if isinstance(restricted, tuple) and not vectors.is_vector(restricted) else None
+        return cls(ds, legend, frame, schedule, closed, zoning_of(ds, frame, zones), value)
 
     @property
     def grid(self) -> Grid:
@@ -66,7 +70,14 @@ class Stage:
 
     @property
     def initial(self) -> Layer:
-        return landscape.map_of(self.ds, self.schedule.start)
+        return self.map_of(self.schedule.start)
+
+    def map_of(self, year: int) -> Layer:
+        return self.loaded[year] if year in self.loaded else landscape.map_of(self.ds, year)
+
+    def load(self, years: Collection[int]) -> Stage:
+        """With these maps in memory, from one pass."""
+        return replace(self, loaded=dict(zip(years, dask.compute(*map(self.map_of, years)), strict=True)))
 
     def require_past(self) -> None:
         if "model" in self.ds.attrs or self.schedule.start == landscape.years_of(self.ds)[0]:
@@ -112,13 +123,13 @@ class Terms:
     def read(cls, stage: Stage, given: Scenario) -> Terms:
         legend, grid, column = stage.legend, stage.grid, stage.zoning.column if stage.zoning else None
         demand: Any = "markov" if given.demand is None else given.demand
-        cells_a_head = None
+        units, cells_a_head = given.units or "cells", None
         if isinstance(demand, Population):
             require_open_land(legend, "Demand from population")
             per_head, demand = demand.per_head, demand.series(column)
             cells_a_head = None if per_head is None else per_head / grid.cell_area()
         elif not isinstance(demand, str) or Path(demand).suffix.lower() in tables.SUFFIXES:
-            demand = Table.read(demand, given.units or "cells", legend, grid, column)
+            demand = Table.read(demand, units, legend, grid, column)
         elif demand not in METHODS:
             raise InputError(f"Unknown demand {demand!r}. Choose from: {', '.join(METHODS)}; or a CSV or xlsx file.")
         elif demand == "observed":
@@ -131,17 +142,18 @@ class Terms:
         areas = tuple(rule for rule in rules if isinstance(rule, AreaRule))
         for rule in areas:
             moves_of(rule, legend)
+        limits = [rule for rule in rules if isinstance(rule, Limit)]
         return cls(
             demand=demand,
             cells_a_head=cells_a_head,
             ease=ease_of(given.allowed, given.costs, legend),
             has_costs=given.allowed is not None or given.costs is not None,
             areas=areas,
-            limits=tuple((rule, read_limit(rule, legend, grid, column)) for rule in rules if isinstance(rule, Limit)),
+            limits=tuple((rule, read_limit(rule, legend, grid, column, units)) for rule in limits),
             on_shortfall=one_of("on_shortfall", given.on_shortfall or "raise", ON_SHORTFALL),
             pattern=given.pattern,
             replaced=_replaced(stage.ds, given),
-            pools=any(isinstance(rule, Limit) for rule in rules),
+            pools=bool(limits),
         )
 
     def pooled(self, stage: Stage) -> bool:
@@ -162,7 +174,7 @@ def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Te
             raise InputError(
                 f"scenarios must map names, as text, to xurban.Scenario(...); not {name!r} to {scenario!r}."
             )
-        own = {field.name: value for field in fields(Scenario) if (value := getattr(scenario, field.name)) is not None}
+        own = {key: value for key, value in vars(scenario).items() if value is not None}
         try:
             own["rules"] = _rules(base.rules) + _rules(scenario.rules)
             terms[name] = Terms.read(stage, replace(base, **own))

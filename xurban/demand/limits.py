@@ -31,7 +31,7 @@ class Limits(NamedTuple):
         return [repr(rule) for rule in self.rules[:, zone][np.array(at)]]
 
 
-def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None) -> Table:
+def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None, run_units: str) -> Table:
     kind, given = ("total", rule.total) if rule.gain is None else ("gain", rule.gain)
     if np.ndim(rule.of):
         raise InputError(f"{rule!r}: a limit is on one class.")
@@ -42,7 +42,10 @@ def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None)
         series = Series.read(
             repr(rule), given.rename("value") if isinstance(given, pd.Series) else given, zone_column, False
         )
-    table = Table.of(series, rule.units, legend, grid, code, kind)
+    nothing = not any(np.nan_to_num(values).any() for _, _, values in series.columns)
+    table = Table.of(series, rule.units or (grid.unit if nothing else "cells"), legend, grid, code, kind)
+    if not (rule.units or table.states_units or nothing or run_units == "cells"):
+        raise InputError(f'{rule!r} needs units of its own, as the run does not count cells. Add units="{run_units}".')
     if table.classes != legend.positions([code]) or not set(table.kinds) <= {kind, "cumulative" * (kind == "gain")}:
         raise InputError(
             f"{rule!r} needs the {kind} of {legend.classes[code]!r} for the whole run, and no other numbers."
@@ -66,8 +69,8 @@ def limits_of(tables: Sequence[tuple[Limit, Table]], ledger: Ledger) -> Limits:
     for side, zone, own in np.argwhere([(low > 0) & has_land, (high < 0) & has_land])[:1]:
         raise DemandError(
             f"{rules[side, zone, own]!r} is broken at the start: {ledger.name(zone, own)} has "
-            f"{ledger.cells[zone, own]:,} cells, {abs(bounds[side, zone, own]):,.0f} too {'many' if side else 'few'}. "
-            "A limit holds in every year; ask for a change with demand=."
+            f"{ledger.cells[zone, own]:,} {ledger.unit}, {abs(bounds[side, zone, own]):,.0f} too "
+            f"{'many' if side else 'few'}. A limit holds in every year; ask for a change with demand=."
         )
     return Limits(np.minimum(low, 0), np.maximum(high, 0), rules)
 

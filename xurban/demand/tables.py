@@ -43,6 +43,7 @@ class Table:
     cells: np.ndarray
     kinds: np.ndarray
     rounding: float  # half of the largest unit, in cells
+    states_units: bool
 
     @classmethod
     def read(cls, given: Any, units: str, legend: Legend, grid: Grid, zone_column: str | None) -> Table:
@@ -74,7 +75,7 @@ class Table:
         qualifiers = ["class", "units", "kind", *(own for own in series.labels if str(own).startswith("said "))]
         said = series.labels.reindex(columns=qualifiers, fill_value="")
         entries = []
-        factors: dict[str, float] = {}
+        factors: dict[str | None, float] = {}
         for (header, years, values), found in zip(series.columns, named, strict=True):
             if found is None and any(named) and headers.parse(header)[1:] == ("total", ""):
                 continue  # the sum of the other columns
@@ -89,14 +90,14 @@ class Table:
                         f"are, as in '{legend.classes[code]} total' or '{legend.classes[code]} gain'."
                     )
                 meaning = meaning._replace(kind=None) if meaning.kind == "doubtful" else meaning
-                unit, rows = meaning.units or "cells", rows[~np.isnan(values[rows])]
-                factor = factors[unit] = factors.get(unit) or cells_a_unit(unit, grid)
+                unit, rows = meaning.units, rows[~np.isnan(values[rows])]
+                factor = factors[unit] = factors.get(unit) or cells_a_unit(unit or "cells", grid)
                 own = legend.codes.index(code), years[rows], values[rows] * factor, meaning.kind or kind
                 entries.append(np.broadcast_arrays(rows, *own))
         if not entries:
             raise InputError("demand holds only sums, and no class's own numbers.")
         rows, positions, years, cells, kinds = map(np.concatenate, zip(*entries, strict=True))
-        table = cls(series, rows, positions, years, cells, kinds, max(*factors.values(), 1) / 2)
+        table = cls(series, rows, positions, years, cells, kinds, max(*factors.values(), 1) / 2, None not in factors)
         wrong = (np.abs(table.cells) > MOST_CELLS) | ((table.cells < 0) & (table.kinds == "total"))
         for i in np.flatnonzero(wrong)[:1]:
             raise InputError(

@@ -21,6 +21,7 @@ from ..errors import InputError
 from . import tables
 from .grid import Grid, parse_crs
 from .sources import Source
+from .spelling import require_spelled
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -203,14 +204,16 @@ def _implied_crs(name: str, features: gpd.GeoDataFrame, grid: Grid, given: Any) 
 def _chosen(name: str, features: gpd.GeoDataFrame, where: Where) -> gpd.GeoDataFrame:
     chosen = features
     if isinstance(where, Mapping):
+        matches = np.ones(len(features), bool)
         for column, wanted in where.items():
-            values = column_of(name, chosen, column)
+            values = column_of(name, features, column)
             options = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
             text = values.astype(str).str.strip().str.casefold()
+            spelled = [str(option).casefold() for option in options]
+            require_spelled(f"{name}: where", spelled, text.dropna().unique().tolist())
             as_numbers = pd.to_numeric(pd.Series(options), errors="coerce").dropna().tolist()
-            chosen = chosen[
-                values.isin(options + as_numbers) | text.isin([str(option).casefold() for option in options])
-            ]
+            matches &= (values.isin(options + as_numbers) | text.isin(spelled)).to_numpy()
+        chosen = features[matches]
     elif callable(where):
         chosen = features[where(features)]
     elif where is not None:

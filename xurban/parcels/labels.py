@@ -12,6 +12,7 @@ from ..errors import InputError, listed
 from ..io import tables
 from ..io.legend import MOST_CLASSES, Classes, Legend
 from ..io.reclassify import COLUMNS
+from ..io.spelling import require_spelled
 
 UNLABELLED = {"", "nan", "none", "null", "<null>", "<na>", "na", "n/a", "nodata"}
 
@@ -28,11 +29,15 @@ def coded(
         | (set() if isinstance(classes, Mapping) else {"-999", "-9999", "-99999"})
         | {tables.key_of(str(value)) for value in np.atleast_1d(np.array(nodata, object))}
     )
-    factors, labels = {}, {}
+    factors, labels, present = {}, {}, set[str]()
     for year, column in columns.items():
         factors[year], found = pd.factorize(column)
-        renamed = (str(renames.get(tables.key_of(str(value)), value)).strip() for value in found)
+        keys = [tables.key_of(str(value)) for value in found]
+        present.update(keys)
+        renamed = (str(renames.get(key, value)).strip() for key, value in zip(keys, found, strict=True))
         labels[year] = ["" if tables.key_of(label) in empty else label for label in renamed]
+    if classes is None:  # or else a value that was missed is refused as no class
+        require_spelled("reclassify", renames, present - {tables.key_of(str(new)) for new in renames.values()})
     named = _named(classes, [label for own in labels.values() for label in own if label])
     legend = Legend.create(named, list(named), (), None)
     spelled = {tables.key_of(name): name for name in legend.names}

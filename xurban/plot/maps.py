@@ -54,6 +54,8 @@ def landuse_picture(ds: xr.Dataset, year: int | None, colours: Mapping[Any, Any]
 def growth(ds: xr.Dataset, years: Iterable[int] | None = None, *, pixels: int = PIXELS, ax: Axes | None = None) -> Axes:
     """The last map's urban land, by when it became urban for good.
 
+    Where all land is urban, as on parcels, it shows when land took its last class.
+
     `years` are the maps that bound the periods: by default all, or eleven evenly spread.
     """
     return draw_map(ax, *growth_picture(ds, years, pixels))
@@ -67,15 +69,16 @@ def growth_picture(ds: xr.Dataset, years: Iterable[int] | None, pixels: int) -> 
     years, small = maps_of(ds, [every[i] for i in spread] if years is None else years, pixels)
     if len(years) < 2:
         raise InputError(f"Growth needs at least two maps, and there is only that of {years[0]}.")
-    # How many maps in a row, back from the last, show the cell as urban or not at all.
-    urban = np.isin(small.layers, [*legend.urban, legend.nodata]) & np.isin(small.layers[-1], legend.urban)
-    age = np.logical_and.accumulate(urban[::-1]).sum(0)
+    # How many maps in a row, back from the last, show the cell as it ends or not at all.
+    layers, grows = np.array(small.layers), bool(legend.convertible)
+    alike = np.isin(layers, legend.urban) if grows else layers == layers[-1]
+    age = np.logical_and.accumulate(((alike | (layers == legend.nodata)) & alike[-1])[::-1]).sum(0)
     shades = colormaps["plasma"](np.linspace(0.05, 0.8, len(years) - 1))
     by_age = {len(years) - 1 - period: shade for period, shade in enumerate(shades)}
     image = painted(age, by_age, painted(small.layers[-1], backdrop(legend)))
     key = {f"{years[i]}-{years[i + 1]}": shade for i, shade in enumerate(shades)} | backdrop_key(legend, years[0])
-    title = f"{'Simulated urban' if 'model' in ds.attrs else 'Urban'} growth, {years[0]}-{years[-1]}"
-    return Picture(image, small.grid, title, key)
+    title = "simulated " * ("model" in ds.attrs) + ("urban growth" if grows else "changes of class")
+    return Picture(image, small.grid, f"{title.capitalize()}, {years[0]}-{years[-1]}", key)
 
 
 def layer(

@@ -60,8 +60,8 @@ def validation_section(
         name: computed_once(sim.isel(run=0, missing_dims="ignore"), [start, year])
         for name, (sim, start, year) in runs.items()
     }
-    # Parcels have no patches, and the table of intervals speaks of cells.
-    periods = dict.fromkeys(run[1:] for run in runs.values() if not landscape.has_parcels(ds))
+    periods = dict.fromkeys(run[1:] for run in runs.values())
+    with_patches = () if landscape.has_parcels(ds) else periods
     assessed = [_assessed(ds, name, run, sims[name], on_grid) for name, run in runs.items()]
     foms = np.nan_to_num([run["scores"].loc["fom"] for run in assessed])  # the run's, then the baselines'
     # The summary tells of the model that made the forecast beside it.
@@ -73,7 +73,7 @@ def validation_section(
         "forecasts": not others[best],
         "highest": foms.max(),
         "compared": compare(ds, sims) if len(runs) > 1 and len(periods) == 1 else None,
-        "observed": {period: Map.of(expansion_picture(ds, *period, 1, PIXELS)) for period in periods},
+        "observed": {period: Map.of(expansion_picture(ds, *period, 1, PIXELS)) for period in with_patches},
         "types": dict(TYPES.values()),
     }
 

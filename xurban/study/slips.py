@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .mistakes import Mistake, dotted
-from .policies import Limit
 from .values import Section
 
 if TYPE_CHECKING:
@@ -51,9 +50,6 @@ def _terms(study: Study) -> Iterator[tuple[Key, str]]:
         for i, rule in enumerate(terms.rules or ()):
             if (getattr(rule, "since", None) or 0) >= run.end:
                 yield (*key, "rules", i, "since"), late
-            units = terms.units or run.units
-            if isinstance(rule, Limit) and units and not rule.units and not list(_files(rule, ())):
-                yield (*key, "rules", i), f'a rule has units of its own. Add them, as in units = "{units}".'
         for table in ("drivers", "planned") if terms is not run else ():
             for name, given in (getattr(terms, table) or {}).items():
                 if isinstance(given, dict) and min(given) >= run.end:

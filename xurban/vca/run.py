@@ -28,13 +28,13 @@ FAINT = 0.01  # of suitability, so that moves without a vote still differ by the
 
 def lazy_runs(stage: Stage, members: Sequence[Member], shape: tuple[int, ...] = ()) -> tuple[da.Array, list[Quotas]]:
     """The maps by (*shape, year, parcel). It makes the one counting pass, and refuses demand that cannot be met."""
-    tasks = Tasks(stage)
+    stock = Stock.take(stage, [(member.terms, member.model.history) for member in members])
+    tasks = Tasks(stock.stage)
     for member in members:
         tasks.scorer(member.model)
         if member.terms.pattern:
             raise InputError("A pattern shapes patches of cells, so it does not apply to parcels.")
         require_used(member, layers_read(stage, member.model))
-    stock = Stock.take(stage, [(member.terms, member.model.history) for member in members])
     first = tasks.share("first", tasks.first_map)
     maps, solved = [], quotas_for(stock, members)
     for member, quotas in zip(members, solved, strict=True):

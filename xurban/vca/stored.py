@@ -1,4 +1,4 @@
-"""A run on parcels in a store. It takes seconds, so it is computed whole, and again to resume or extend it."""
+"""A run on parcels in a store. It takes seconds, so it is computed again to resume or extend it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ def stored_run(run: xr.Dataset, folder: Folder, overwrite: bool) -> xr.Dataset:
     if guarded and not (FORMAT in attrs and all(attrs.get(key) == run.attrs[key] for key in SETTINGS)):
         raise InputError(refusal)
     folder.require_replaceable()
-    run = run.compute()
     if guarded and store.COMPLETE_THROUGH in attrs:
         old = store.open_zarr(folder.url)
         years = np.intersect1d(old["year"], run["year"])
