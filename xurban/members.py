@@ -139,17 +139,23 @@ class Inputs:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         self.layers: dict[DriverKey, Layer] = {}
+        self._keys: dict[tuple[str, Terms], list[DriverKey]] = {}
 
     def by_step(self, member: Member) -> list[tuple[DriverKey, ...]]:
         schedule, model = self.stage.schedule, member.model
-        years = (schedule.start + np.floor(schedule.elapsed[:-1])).tolist()
         held = [(name, model.history.start, model.history.end) for name in model.context]
         if any(key not in self.layers for key in held):
             self.layers |= zip(held, context_layers(self.stage.ds, model, schedule.start).values(), strict=True)
-        columns = [list(self.keys_of(name, member.terms, years)) for name in model.drivers]
+        columns = [self.keys_of(name, member.terms) for name in model.drivers]
         return [(*(column[step] for column in columns), *held) for step in range(schedule.steps)]
 
-    def keys_of(self, name: str, terms: Terms, years: list[float]) -> Iterator[DriverKey]:
+    def keys_of(self, name: str, terms: Terms) -> list[DriverKey]:
+        """A driver's layer for each step."""
+        if (name, terms) not in self._keys:
+            self._keys[name, terms] = list(self._found(name, terms, self.stage.schedule.step_years))
+        return self._keys[name, terms]
+
+    def _found(self, name: str, terms: Terms, years: list[float]) -> Iterator[DriverKey]:
         since, own = terms.replaced.get(name, (np.inf, self.stage.ds))
         if landscape.from_landuse(own, name) and since > years[0] and name in terms.replaced:
             raise InputError(

@@ -36,6 +36,11 @@ class Schedule:
         return np.arange(self.steps + 1) * (self.end - self.start) / self.steps
 
     @property
+    def step_years(self) -> list[float]:
+        """The year in which each step begins."""
+        return (self.start + np.floor(self.elapsed[:-1])).tolist()
+
+    @property
     def steps_a_map(self) -> int:
         return max(self.steps // (self.end - self.start), 1)
 

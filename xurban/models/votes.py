@@ -31,12 +31,13 @@ def voting_forest(estimator: Any) -> Forest:
 def vote_shares(forest: Forest, features: np.ndarray, classes: int) -> np.ndarray:
     """By (class, parcel). The walker adds up one number, so each class counts its votes in its own digit of that."""
     trees, leaves = len(forest.roots), forest.values.astype(np.intp)
-    votes, (*counted, last) = np.zeros((classes, features.shape[1]), np.float32), np.unique(leaves).tolist()
+    votes = np.zeros((classes, features.shape[1]), np.float32)
+    *counted, last = np.flatnonzero(np.bincount(leaves)).tolist()
     digits = int(EXACT_BITS / np.log2(trees + 1))
     for first in range(0, len(counted), digits):
-        some, worth = counted[first : first + digits], np.zeros(classes, np.int64)
+        some, worth = counted[first : first + digits], np.zeros(classes)
         worth[some] = (trees + 1) ** np.arange(len(some))
-        totals = forest._replace(values=worth[leaves].astype(float)).raw(features).astype(np.int64)
+        totals = forest._replace(values=worth.take(leaves)).raw(features).astype(np.int64)
         for own in some:
             totals, votes[own] = np.divmod(totals, trees + 1)
     votes[last] = trees - votes.sum(0)

@@ -44,7 +44,7 @@ def factors(ds: xr.Dataset, model: FittedModel, year: int | None = None) -> xr.D
     year = landscape.map_year(ds, "year", year, -1)
     stage = Stage.read(ds, year, year + 1, 1, None, None)
     tasks, legend = Tasks(stage), stage.legend
-    known, scorer, field = (model, Terms.read(stage, Scenario()), year), tasks.scorer(model), tasks.field(model)
+    known, scorer, field = (model, Terms.read(stage, Scenario()), 0), tasks.scorer(model), tasks.field(model)
     impedance = tasks.impedance(*known)
     zonal = impedance and tasks.add("zonal", Scorer.zonal, scorer, impedance, field.initial)
     by_strip = zip(field.strips, tasks.suitability(*known), tasks.neighbours(model), tasks.local(*known), strict=True)

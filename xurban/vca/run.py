@@ -46,14 +46,14 @@ def lazy_runs(stage: Stage, members: Sequence[Member], shape: tuple[int, ...] = 
 
 def _steps(tasks: Tasks, member: Member, quotas: Quotas) -> Iterator[Node]:
     """The tally at the start and after each step."""
-    model, schedule, field = member.model, tasks.stage.schedule, tasks.field(member.model)
+    model, field = member.model, tasks.field(member.model)
     shared, scorer = tasks.shared_field(model), tasks.scorer(model)
     allocator, strata, aims = tasks.once((id(quotas), id(field)), lambda: _ground(tasks, member, quotas))
     factors = tasks.share("factors", random_factors(model.model.alpha, member.noise))
     iterations, sums = vars(model.model)["iterations"], tasks.neighbours(model)
     yield (tally := tasks.add("first", Allocator.first, allocator))
     for step, aim in enumerate(aims):
-        known = model, member.terms, schedule.start + np.floor(schedule.elapsed[step])
+        known = model, member.terms, step
         suitability, local, impedance = tasks.suitability(*known), tasks.local(*known), tasks.impedance(*known)
         changed, tally = tally, tasks.add("begin", Allocator.begin, allocator, tally, aim)
         for iteration in range(iterations):

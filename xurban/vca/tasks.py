@@ -74,24 +74,24 @@ class Tasks:
         """The sums on the first map."""
         return self._by_strip(("neighbours",), model, Field.neighbours, self.shared_field(model))
 
-    def suitability(self, model: FittedModel, terms: Terms, year: float) -> list[Node]:
-        keys, layers = self._layers(model.drivers, terms, year)
+    def suitability(self, model: FittedModel, terms: Terms, step: int) -> list[Node]:
+        keys, layers = self._layers(model.drivers, terms, step)
         return self._by_strip(
             ("suitability", id(model.arrays), keys), model, Scorer.suitability, self.scorer(model), layers
         )
 
-    def local(self, model: FittedModel, terms: Terms, year: float) -> Sequence[Node | None]:
+    def local(self, model: FittedModel, terms: Terms, step: int) -> Sequence[Node | None]:
         if not isinstance(model.model, AVCA) or not self.roads:
             return [None] * len(self.field(model).strips)
-        keys, layers = self._layers(list(self.roads.values()), terms, year)
+        keys, layers = self._layers(list(self.roads.values()), terms, step)
         return self._by_strip(
             ("local", id(model), keys), model, Scorer.local, self.scorer(model), tuple(self.roads), layers
         )
 
-    def impedance(self, model: FittedModel, terms: Terms, year: float) -> Node | None:
+    def impedance(self, model: FittedModel, terms: Terms, step: int) -> Node | None:
         if not isinstance(model.model, AVCA) or TIMES not in self.stage.ds:
             return None
-        keys, (minutes,) = self._layers([TIMES], terms, year)
+        keys, (minutes,) = self._layers([TIMES], terms, step)
         key = "impedance", model.model.beta, keys
         return self.once(key, lambda: self.add("impedance", Scorer.impedance, self.scorer(model), minutes))
 
@@ -112,10 +112,8 @@ class Tasks:
             (*key, id(field)), lambda: [self.add(key[0], function, owner, own, *args) for own in field.strips]
         )
 
-    def _layers(self, names: Sequence[str], terms: Terms, year: float) -> tuple[tuple[Any, ...], list[Node]]:
-        """As known in `year`. Drivers made from land use are held at the start."""
-        years = [self.stage.schedule.start, year]
-        keys = tuple(list(self._inputs.keys_of(name, terms, years))[-1] for name in names)
+    def _layers(self, names: Sequence[str], terms: Terms, step: int) -> tuple[tuple[Any, ...], list[Node]]:
+        keys = tuple(self._inputs.keys_of(name, terms)[step] for name in names)
         return keys, [self.once(("layer", key), lambda: self._read(self._inputs.layers[key])) for key in keys]  # noqa: B023
 
     def _read(self, layer: Any) -> Node:
