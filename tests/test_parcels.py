@@ -202,9 +202,56 @@ def test_the_check_groups_thousands():
     assert ds.urban.check().loc["gap", "notes"].startswith("1,")
 
 
-def test_a_misspelt_value_to_reclassify_is_refused_and_one_that_is_merely_absent_is_not():
-    source = layer(shapely.box(np.arange(3) * 10, 0, np.arange(3) * 10 + 9, 9), use=["Residential", "Office A", "farm"])
-    with pytest.raises(xurban.InputError, match="'residental', but the data has 'residential'"):
-        xurban.open_parcels(source, landuse={2000: "use"}, reclassify={"Residental": "home"})
-    ds = xurban.open_parcels(source, landuse={2000: "use"}, reclassify={"Office B": "work", "farms": "farm"})
-    assert ds.landuse.flag_meanings == "farm Office_A Residential"
+def in_a_row(drivers=None, **options):
+    """With the columns that are lists among the options."""
+    columns = {key: options.pop(key) for key in ("use", "value") if key in options}
+    left = np.arange(len(columns["use"])) * 10
+    source = layer(shapely.box(left, 0, left + 9, 9), **columns)
+    return xurban.open_parcels(source, landuse={2000: "use"}, drivers=drivers, **options)
+
+
+@pytest.mark.parametrize("typed", ["Residental", "retial", "res low", "prak"])
+def test_a_misspelt_value_is_refused(typed):
+    for option in ({"reclassify": {typed: "other"}}, {"nodata": typed}):
+        with pytest.raises(xurban.InputError, match=f"{typed.lower()!r}, but the data has"):
+            in_a_row(use=["Residential", "retail", "res_low", "park"], **option)
+
+
+def test_a_value_that_is_merely_absent_is_not_refused():
+    use = ["minor road", "Office A", "paved", "zone 10", "bank"]
+    absent = dict.fromkeys(["major road", "Office B", "unpaved", "zone 11", "tank"], "other")
+    assert in_a_row(use=use, reclassify=absent).equals(in_a_row(use=use))
+
+
+def test_numbers_keep_their_codes_beside_text_and_a_listed_name_is_a_class():
+    ds = in_a_row(use=[1, 2, 10, 11], reclassify={11: "housing"}, frozen=[2])
+    assert (ds.landuse.flag_meanings, ds.landuse.values.tolist()) == ("1 2 10 housing", [[1, 2, 10, 11]])
+    assert ds.landuse.frozen_values == [2]
+    assert in_a_row(use=["NA", "RA", "null"], classes=["NA", "RA"]).landuse.values.tolist() == [[1, 2, 255]]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (["1,200.5", "950", "N/A", "NA"], [1200.5, 950, np.nan, np.nan]),
+        ([3, -9999, 0, 1], [3, np.nan, 0, 1]),
+        (["b", "a", "1", None], [3, 2, 1, np.nan]),
+        (["$12", "$3", "$4", "$5"], "no number"),
+        (["1,200", "950", "3,400", "7"], "decimal comma or a thousands"),
+        (["1", "2", "3", "A"], "categorical="),
+    ],
+)
+def test_a_column_of_numbers_is_never_taken_for_categories(column, expected):
+    if isinstance(expected, str):
+        with pytest.raises(xurban.InputError, match=expected):
+            in_a_row("value", use=list("abab"), value=column)
+        assert len(set(in_a_row("value", use=list("abab"), value=column, categorical="value").value.values)) == 4
+    else:
+        np.testing.assert_array_equal(in_a_row("value", use=list("abab"), value=column).value, expected)
+
+
+def test_a_series_out_of_order_is_not_read_by_position():
+    flags = pd.Series(np.arange(400) < 100)
+    assert town().urban.summary(by=flags).areas.equals(town().urban.summary(by=flags.to_numpy()).areas)
+    with pytest.raises(xurban.InputError, match="out of order"):
+        town().urban.summary(by=flags[::-1])

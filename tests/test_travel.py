@@ -25,6 +25,7 @@ def read(text, tmp_path, **options):
         "\n".join(["Origin,Destination,travel_time (min)", *LONG[::-1], "1,77,5"]),
         "\n".join(["Morning peak hour, in minutes", "", "FROM,TO,Time", *LONG, ",,"]),
         "\n".join(["o_id;d_id;Minutes", *(line.replace(",", ";").replace(".", ",") for line in LONG)]),
+        "\n".join(["from,to,Driver's time (min),departure_time,km/h", *(f"{line},800,40" for line in LONG)]),
         "minutes,10,01,2\n2,21,13.5,3\n1,30,3,12\n10,6,33,24",
         "Car times (hours)\n\t1.0\t2.0\t10.0\n1\t0.05\t0.2\t0.5\n2\t0.225\t0.05\t0.35\n10\t0.55\t0.4\t0.1\n",
     ],
@@ -36,6 +37,11 @@ def test_tables_as_people_save_them(text, tmp_path):
 def test_a_square_dataframe_has_its_origins_as_index():
     frame = pd.DataFrame(np.multiply(MINUTES, 60), [1, 2, 10], [1, 2, 10])
     np.testing.assert_allclose(xurban.travel_times(THREE, frame, units="seconds"), MINUTES)
+    for first in (0, 1):
+        zones, frame = THREE.assign(taz=(ids := range(first, first + 3))), pd.DataFrame(MINUTES, ids, ids)
+        np.testing.assert_allclose(xurban.travel_times(zones, frame, units="minutes"), MINUTES)
+    with pytest.raises(InputError, match="or a DataFrame, not ndarray"):
+        xurban.travel_times(THREE, np.array(MINUTES), units="minutes")
 
 
 @pytest.mark.parametrize(
@@ -47,6 +53,9 @@ def test_a_square_dataframe_has_its_origins_as_index():
         (["from,to,min", *LONG, "1,2,40"], "several times"),
         (["from,to,min", *LONG[:-1], "10,10,-1"], "line 10: -1 is negative"),
         (["from,to,car_min,bus_min", "1,2,3,4"], "column="),
+        (["from,to,cost,speed (km/h),trips per hour", "1,2,3,40,9"], "column="),
+        (["from,to,min", *LONG[:-1], "10,,6"], "line 10: the destination is empty"),
+        (["from,to,min", "0,1,5", "9,0,5"], "count the zones from 0, and the polygons from 1"),
         (["from,to,min", "7,8,3"], "none of the zones"),
         (["1,3,12,30", "2,13,3,21", "10,33,24,6"], "or be square"),
     ],

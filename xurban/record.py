@@ -16,6 +16,7 @@ from .demand.tables import Table
 from .demand.wording import in_words
 from .engine.plan import Plan
 from .errors import InputError
+from .io.landscape import has_parcels
 from .members import Member, Runs
 from .quotas import Quotas
 from .terms import Stage, Terms
@@ -80,7 +81,8 @@ def shortfalls(sim: xr.Dataset) -> pd.DataFrame:
     """
     if "model" not in sim.attrs:
         raise InputError("This landscape is no run. Call shortfalls on what simulate returned.")
-    stored = json.loads(sim.attrs.get("shortfalls", '{"columns": ["class", "year", "cells"], "data": []}'))
+    none = {"columns": ["class", "year", "m2" if has_parcels(sim) else "cells"], "data": []}
+    stored = json.loads(sim.attrs["shortfalls"]) if "shortfalls" in sim.attrs else none
     table = pd.DataFrame(stored["data"], columns=stored["columns"])
     for name in {"scenario", "run", "year"} & set(table) & set(sim.coords):  # the run may be a selection
         labels = np.atleast_1d(sim[name])

@@ -30,6 +30,8 @@ PAIR = {
     ]
     for end, spellings in ENDS.items()
 }
+# Rates, such as km/h, and times of day are no durations.
+NO_DURATION = r"\b(per|km|mi|miles?|speed|depart\w*|arriv\w*|start\w*|end|of day|trips?(?! (time|min|dur)))\b"
 EMPTY = r"(?i)na|n/a|#n/a|nan|null|none|-+|\."
 
 
@@ -38,8 +40,9 @@ def read_matrix(source: Any, zones: Sequence[Any], units: str | None, column: st
     positions = {tables.key_of(str(zone)): i for i, zone in enumerate(zones)}
     if len(positions) < len(zones):
         raise InputError("Some zones have names that differ only in letter case or leading zeros. Rename them.")
-    if isinstance(source, pd.DataFrame) and (any(source.index.names) or not isinstance(source.index, pd.RangeIndex)):
-        source = source.reset_index()
+    if isinstance(source, pd.DataFrame):
+        numbered = isinstance(source.index, pd.RangeIndex) and not source.index.equals(source.columns)
+        source = source if numbered and not any(source.index.names) else source.reset_index()
     table, values = None, None
     with suppress(tables.NoHeader):
         table = tables.read_table(NAME, source, PAIR)
@@ -47,8 +50,11 @@ def read_matrix(source: Any, zones: Sequence[Any], units: str | None, column: st
         table, said, origins, destinations, values = _square(source, positions)
     else:
         said = _time_column(table, column)
+        values, (_, inner) = _numbers(table[said]), (own for own in table.columns if own in PAIR)
+        for line in table.index[(table[inner] == "") & ~np.isnan(values)][:1]:
+            raise InputError(f"{NAME}, line {line}: the {inner} is empty. Fill it in, or delete the row.")
+        _require_same_numbering(table[list(PAIR)].stack(), positions)
         origins, destinations = (_positions(table[end], positions) for end in PAIR)
-        values = _numbers(table[said])
     lines = np.broadcast_to(table.index.to_numpy().reshape(-1, *[1] * (values.ndim - 1)), values.shape)
     origins, destinations = np.broadcast_arrays(origins, destinations)
     listed = (origins >= 0) & (destinations >= 0)
@@ -82,6 +88,7 @@ def _square(source: Any, positions: dict[str, int]) -> tuple[pd.DataFrame, str, 
     title, table = table.attrs.get("title", ""), table.loc[:, ((table != "").any() | (table.columns != "")).to_numpy()]
     across = _positions(table.columns.to_series()[1:], positions)
     down = _positions(table.iloc[:, 0], positions)
+    _require_same_numbering(table.iloc[:, 0], positions)
     lone = {*across.tolist(), -1} ^ {*down.tolist(), -1}
     if lone and tables.key_of(str(table.columns[0])) not in positions:
         raise InputError(f"{NAME}: the zone {list(positions)[min(lone)]!r} has a row or a column, but not both.")
@@ -102,6 +109,15 @@ def _positions(names: pd.Series, positions: dict[str, int]) -> np.ndarray:
     return np.array([positions.get(tables.key_of(str(name)), -1) for name in found], int)[codes]
 
 
+def _require_same_numbering(names: Any, positions: dict[str, int]) -> None:
+    """Counting from 0 in one and from 1 in the other would shift every pair, and leave only one zone missing."""
+    found = {tables.key_of(str(name)) for name in pd.unique(names)} - {""}
+    if found != set(positions) and all(key.isdecimal() for key in (*found, *positions)):
+        own, given = (sorted(map(int, keys)) for keys in (found, positions))
+        if any(own == [number + shift for number in given] for shift in (-1, 1)):
+            raise InputError(f"{NAME} count the zones from {own[0]}, and the polygons from {given[0]}. Renumber one.")
+
+
 def _numbers(cells: pd.Series) -> np.ndarray:
     never = cells.str.fullmatch(r"(?i)inf(inity)?").to_numpy()
     values = tables.numbers(NAME, cells.mask(cells.str.fullmatch(EMPTY).to_numpy() | never, "")).to_numpy()
@@ -111,9 +127,10 @@ def _numbers(cells: pd.Series) -> np.ndarray:
 def _time_column(table: pd.DataFrame, column: str | None) -> str:
     others = [str(header) for header in table.columns if header and header not in PAIR]
     pattern = rf"\b(\w*time|tt|duration|时间|{'|'.join(SPELLINGS.values())})\b"
-    found = [
-        own for own in others if (re.search(pattern, words(own)) if column is None else words(own) == words(column))
-    ]
+    if column is None:
+        found = [own for own in others if re.search(pattern, words(own)) and not re.search(NO_DURATION, words(own))]
+    else:
+        found = [own for own in others if words(own) == words(column)]
     if not others:
         raise InputError(f"{NAME} have origins and destinations, but no column of times.")
     if len(found) != 1:
@@ -124,6 +141,7 @@ def _time_column(table: pd.DataFrame, column: str | None) -> str:
 def _unit(given: str | None, header: str, title: str) -> str:
     # In a title, "peak hour" is no unit.
     marked = " ".join(re.findall(r"(?i)(?:[(\[]|units?\s*:|\bin )\s*(\w+)\s*(?=$|[)\],;.\s])", title))
+    header = re.sub(r"['\u2019]s\b", "", header)  # as in "driver's time"
     said = re.sub(r"(peak|rush) hours?|\bmin (?=\w*(time|travel|tt|duration))", "", words(f"{header} {marked}"))
     stated = {unit for unit, pattern in SPELLINGS.items() if re.search(rf"\b({pattern})\b", said)}
     stated |= set() if given is None else {one_of("units", given, MINUTES)}

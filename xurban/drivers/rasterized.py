@@ -55,7 +55,7 @@ def add_rasterized(
     if column is not None:
         values = pd.concat([vectors.column_of(name, table, column) for table in tables]).dropna()
         if categorical is not False and not pd.api.types.is_numeric_dtype(values):
-            if categorical is None and pd.to_numeric(values, errors="coerce").notna().mean() >= 0.5:
+            if categorical is None and vectors.mostly_numbers(values):
                 raise InputError(f"{name}: {column!r} holds mostly numbers, as text. Pass categorical=True or False.")
             codes = {text: code for code, text in enumerate(sorted(set(values.astype(str))), 1)}
             attrs[dates.CATEGORIES] = json.dumps(list(codes), ensure_ascii=False)

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError
 from ..io import store
 from ..io.folder import Folder
 from ..io.landscape import years_of
@@ -42,8 +41,7 @@ def stored_runs(
         replacing = True
     if replacing:
         folder.require_replaceable()
-        if not folder.holds_run() and "model" not in folder.attrs():
-            raise InputError(f"{folder.url} holds a landscape, which a run does not replace. Choose another store.")
+        folder.require_no_landscape()
         # The old store stays until the new one is complete: the run may be reading from it.
         successor = folder.beside(f"new-{manifest.digest(facts)}")
         _complete(ground, plans, layout, facts, successor, progress)

@@ -18,6 +18,8 @@ CATEGORICAL = "categorical"
 CATEGORIES = "categories"
 FROM_LANDUSE = "from_landuse"
 AS_OF = "as_of"
+# On the area of parcels: the year whose polygons they are, if earlier maps have others.
+DRAWN_IN = "drawn_in"
 # On land use: earlier maps were corrected from those up to this year.
 SMOOTHED_THROUGH = "smoothed_through"
 
@@ -61,6 +63,12 @@ def marks_of(given: Any) -> dict[str, Any]:
 def category_names(given: Any) -> dict[int, str]:
     """The texts that a layer's codes stand for, if it was made from text."""
     return dict(enumerate(json.loads(getattr(given, "attrs", {}).get(CATEGORIES, "[]")), 1))
+
+
+def drawn_after(ds: xr.Dataset, year: int) -> int | None:
+    """The year of parcels that are later than `year`. Their sizes tell where lots were split since."""
+    drawn = ds["area"].attrs.get(DRAWN_IN, year) if "area" in ds.coords else year
+    return drawn if drawn > year else None
 
 
 def is_categorical(given: Any) -> bool:

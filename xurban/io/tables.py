@@ -20,6 +20,7 @@ from ..errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows
+MISSING = {"", "nan", "none", "null", "<null>", "<na>", "na", "n/a", "#n/a", "nodata"}  # as `key_of` gives them
 TOTAL = r"(?i)(grand )?totals?:?|sum|合计|总计"
 # Numbers as written with a decimal comma, and with a decimal point.
 CONTINENTAL = r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?"
@@ -43,6 +44,8 @@ def read_table(
     """
     if isinstance(source, pd.DataFrame):
         table = _below_header(pd.DataFrame([source.columns, *source.to_numpy(object)]), wanted)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"{name} must be a CSV or xlsx file or a DataFrame, not {type(source).__name__}.")
     else:
         path = Path(source).expanduser()
         try:

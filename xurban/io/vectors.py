@@ -227,8 +227,21 @@ def numbers_of(name: str, features: pd.DataFrame, column: str) -> np.ndarray:
     """A column as floats, also where the file holds it as text."""
     values = column_of(name, features, column)
     if not pd.api.types.is_numeric_dtype(values):
-        values = tables.numbers(name, values.fillna("").astype(str))
+        values = tables.numbers(name, _blanked(values))
     return values.to_numpy(float, na_value=np.nan)
+
+
+def mostly_numbers(values: pd.Series) -> bool:
+    """Also if they are text with separators, a currency or a per cent sign."""
+    if pd.api.types.is_numeric_dtype(values):
+        return True
+    text = _blanked(values)
+    return 2 * text.str.fullmatch(r"\W{0,2}\d[\d\s.,']*([eE][-+]?\d+)?\W?").sum() >= (text != "").sum()
+
+
+def _blanked(values: pd.Series) -> pd.Series:
+    text = values.astype("string").fillna("").str.strip().astype(str)
+    return text.mask(text.str.casefold().isin(tables.MISSING), "")
 
 
 def column_of(name: str, features: pd.DataFrame, column: str) -> pd.Series:

@@ -116,6 +116,13 @@ class Parcels:
 
     def own(self, name: str, given: Any) -> np.ndarray:
         """A copy of an array that has a value for each parcel."""
+        if isinstance(given, xr.Dataset):
+            raise InputError(f"{name} must be polygons, or have one value for each parcel; it is a whole landscape.")
+        if isinstance(given, pd.Series) and given.index.dtype.kind in "iu" and not given.index.is_monotonic_increasing:
+            raise InputError(
+                f"{name} has its rows out of order. Pass its .to_numpy() if the parcels' source has them in the same "
+                "order, and otherwise its .sort_index()."
+            )
         values = np.array(given)
         if values.shape != self.area.shape:
             raise InputError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..io.legend import MOST_CLASSES, Classes, Legend
 from ..io.reclassify import COLUMNS
 from ..io.spelling import require_spelled
 
-UNLABELLED = {"", "nan", "none", "null", "<null>", "<na>", "na", "n/a", "nodata"}
+NODATA_NUMBERS = (-999, -9999, -99999)
 
 
 def coded(
@@ -24,20 +25,21 @@ def coded(
     renames = _renames(reclassify)
     if isinstance(classes, Mapping) and any(isinstance(key, str) and not key.isdecimal() for key in classes):
         renames, classes = _renames(classes) | renames, list(dict.fromkeys(filter(None, classes.values())))
-    empty = (
-        UNLABELLED
-        | (set() if isinstance(classes, Mapping) else {"-999", "-9999", "-99999"})
-        | {tables.key_of(str(value)) for value in np.atleast_1d(np.array(nodata, object))}
-    )
+    marks = set() if nodata is None else {tables.key_of(str(value)) for value in listed(nodata)}
+    usual = tables.MISSING | (set() if isinstance(classes, Mapping) else set(map(str, NODATA_NUMBERS)))
+    names = classes.values() if isinstance(classes, Mapping) else () if classes is None else listed(classes)
+    empty = usual - {tables.key_of(str(name)) for name in names} | marks
     factors, labels, present = {}, {}, set[str]()
     for year, column in columns.items():
         factors[year], found = pd.factorize(column)
         keys = [tables.key_of(str(value)) for value in found]
         present.update(keys)
-        renamed = (str(renames.get(key, value)).strip() for key, value in zip(keys, found, strict=True))
-        labels[year] = ["" if tables.key_of(label) in empty else label for label in renamed]
+        renamed = (renames.get(key, value) for key, value in zip(keys, found, strict=True))
+        labels[year] = ["" if own is None or tables.key_of(str(own)) in empty else str(own).strip() for own in renamed]
     if classes is None:  # or else a value that was missed is refused as no class
-        require_spelled("reclassify", renames, present - {tables.key_of(str(new)) for new in renames.values()})
+        present -= {tables.key_of(str(new)) for new in renames.values()} - set(renames)
+        require_spelled("reclassify", renames, present - empty)
+        require_spelled("nodata", marks, present - set(renames) - usual)
     named = _named(classes, [label for own in labels.values() for label in own if label])
     legend = Legend.create(named, list(named), (), None)
     spelled = {tables.key_of(name): name for name in legend.names}
@@ -70,16 +72,27 @@ def _named(classes: Any, labels: list[str]) -> dict[int, str]:
     if classes is not None:
         if isinstance(classes, str) or not isinstance(classes, Iterable):
             raise InputError(f"classes must be a list of names, or map codes to names; not {classes!r}.")
-        return dict(enumerate(classes, 1))
+        return _numbered(list(map(str, classes)))
     spellings = {tables.key_of(label): label for label in sorted(labels, reverse=True)}
     if not 1 < len(spellings) <= MOST_CLASSES:
         raise InputError(
             f"The land-use columns hold {len(spellings):,} different values, and there must be from 2 to "
             f"{MOST_CLASSES} classes. Check the columns, or merge values with reclassify=."
         )
-    if all(key.removeprefix("-").isdecimal() for key in spellings):
-        return {int(key): key for key in spellings}
-    return dict(enumerate((spellings[key] for key in sorted(spellings)), 1))
+    return _numbered([key if _is_code(key) else spellings[key] for key in sorted(spellings)])
+
+
+def _numbered(names: list[str]) -> dict[int, str]:
+    """A name that is a number is its own code, so that frozen=2 cannot mean another class than "2"."""
+    keys = list(map(tables.key_of, names))
+    if len(set(keys)) < len(keys):
+        raise InputError(f"classes lists a name twice, whatever its letter case: {names}.")
+    unused = count(max((int(key) for key in keys if _is_code(key)), default=0) + 1)
+    return {int(key) if _is_code(key) else next(unused): name for key, name in zip(keys, names, strict=True)}
+
+
+def _is_code(key: str) -> bool:
+    return key.removeprefix("-").isdecimal()
 
 
 def _renames(given: Any) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..io.geometry import PARCEL, parcel_coords
 from ..io.legend import Classes
 from . import subdivide as cutting
 from .frame import Parcels
-from .labels import coded
+from .labels import NODATA_NUMBERS, coded
 from .polygons import read_polygons, repaired, true_to_scale
 from .zonal import largest_share, zonal
 
@@ -105,6 +105,8 @@ def open_parcels(
                 f"subdivide= takes max_area, deviations, parts, passes and roads; not {strangers.pop()!r}."
             )
         ds = cutting.subdivide(ds, **options)
+    if (drawn := min((year for year, (own, _) in years.items() if own is None), default=max(years))) > min(years):
+        ds["area"].attrs[dates.DRAWN_IN] = drawn
     parcels, rows = Parcels.of(ds), ds["parent"].to_numpy()
 
     others = {
@@ -209,12 +211,17 @@ def _with_driver(
         if not isinstance(part, str) or (part.casefold() not in headers and set(part) & set("./\\:")):
             return parcels.lazy(zonal(parcels, name, part, "majority" if categorical else "mean"))
         column = vectors.column_of("source", features, part)
-        if pd.to_numeric(column, errors="coerce").notna().sum() * 2 < column.notna().sum():
+        coded_by_text = categorical and pd.to_numeric(column, errors="coerce").count() < column.count()
+        if coded_by_text or not vectors.mostly_numbers(column):
             text = column.astype("string").str.strip().replace("", None)
             categories.extend(sorted(set(text.dropna()) - set(categories)))
             values = text.map({own: code for code, own in enumerate(categories, 1)}).to_numpy(float, na_value=np.nan)
         else:
-            values = vectors.numbers_of("source", features, part)
+            try:
+                values = vectors.numbers_of("source", features, part)
+            except InputError as error:
+                raise InputError(f"{error} If it holds codes, name {name!r} in categorical=.") from None
+            values = np.where(np.isin(values, NODATA_NUMBERS), np.nan, values)
         return parcels.lazy(values[ds["parent"].to_numpy()])
 
     added = adding.add(ds, name, given, make, None)

@@ -76,6 +76,7 @@ def subdivide(
         require_few(np.minimum(np.ceil(parcels.area / limit), 2.0**passes).sum())
         shapes, owners = _bisected(parcels.shapes, limit / metres_a_unit(parcels.crs) ** 2, passes, lines)
     coords = parcel_coords(shapes, parcels.crs)
+    coords["area"].attrs |= ds["area"].attrs
     pieces = ds.drop_vars(coords.coords).compute().isel({PARCEL: owners}).assign_coords(coords.coords)
     share = xr.Variable(PARCEL, coords["area"].to_numpy() / np.where(parcels.area > 0, parcels.area, np.inf)[owners])
     for name in counts:

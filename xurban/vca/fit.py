@@ -67,7 +67,8 @@ def learn(lesson: Lesson, model: VCA, mask: Any = None, draw: int | None = None)
     seed = seed if draw is None else draw
     rows = _sample(parcels, rows, before[rows] != after[rows], model.max_samples, seed)
     layers = dask.compute(*driver_layers(ds, list(lesson.drivers), start).values())
-    columns = [own[rows] for own in (*layers, *own_inputs(parcels.area, before, legend, legend.names))]
+    sizes = np.ones_like(parcels.area) if dates.drawn_after(ds, start) else parcels.area
+    columns = [own[rows] for own in (*layers, *own_inputs(sizes, before, legend, legend.names))]
     kinds = [bool(ds[name].attrs.get(dates.CATEGORICAL)) for name in lesson.drivers] + [False] * len(OWN_INPUTS)
     scales = list(map(Scale.learn, [*lesson.drivers, *OWN_INPUTS], columns, kinds))
     arrays = model.learn(Features(scales, columns, rows.shape).stack(), before[rows], after[rows], seed)

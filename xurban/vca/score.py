@@ -27,6 +27,7 @@ class Scorer:
     fitted: FittedModel
     legend: Legend
     zones: np.ndarray | None  # of the travel times, in the field's order
+    sized: bool  # whether a parcel's own size was known at the start
 
     @property
     def model(self) -> VCA:
@@ -39,15 +40,19 @@ class Scorer:
         return self.fitted.model
 
     @cached_property
+    def _sizes(self) -> np.ndarray:
+        area = self.field.points[3] / PRECISION
+        return area if self.sized else np.full_like(area, np.median(area))
+
+    @cached_property
     def smallness(self) -> np.ndarray:
         """What equation 7 multiplies a parcel's sums by: 1 / S_i / (S_max / S_min), with the floor under areas."""
-        area = self.field.points[3] / PRECISION
-        area = np.maximum(area, self.model.area_floor or np.median(area))
+        area = np.maximum(self._sizes, self.model.area_floor or np.median(self._sizes))
         return area.min() / area.max() / area / PRECISION
 
     def suitability(self, strip: slice, drivers: list[np.ndarray]) -> np.ndarray:
         field, names = self.field, list(self.fitted.history.classes or ())
-        own = own_inputs(field.points[3, strip] / PRECISION, field.initial[strip], self.legend, names)
+        own = own_inputs(self._sizes[strip], field.initial[strip], self.legend, names)
         features = Features(self.fitted.scales, [*(layer[field.rows[strip]] for layer in drivers), *own], own[0].shape)
         shares = self.model.suitability(self.fitted.arrays, features.stack(), len(names))
         return shares[list(map(names.index, self.legend.names))]

@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..errors import InputError
 from ..io import store
-from ..io.folder import FORMAT, Folder
+from ..io.folder import Folder
 from ..io.landscape import has_parcels
 
 SETTINGS = ("model", "model_options", "drivers", "fit_start", "fit_end", "start", "seed", "noise")
@@ -15,11 +15,12 @@ SETTINGS = ("model", "model_options", "drivers", "fit_start", "fit_end", "start"
 
 def stored_run(run: xr.Dataset, folder: Folder, overwrite: bool) -> xr.Dataset:
     """Without `overwrite`, it replaces only an unfinished run with its settings, or one whose maps it repeats."""
-    attrs, refusal = folder.attrs(), f"{folder.url} holds something else. Choose another path, or pass overwrite=True."
-    guarded = bool(folder.entries()) and not overwrite
-    if guarded and not (FORMAT in attrs and all(attrs.get(key) == run.attrs[key] for key in SETTINGS)):
-        raise InputError(refusal)
+    attrs, refusal = folder.attrs(), f"{folder.url} holds another run. Choose another store, or pass overwrite=True."
     folder.require_replaceable()
+    folder.require_no_landscape()
+    guarded = bool(folder.entries()) and not overwrite
+    if guarded and any(attrs.get(key) != run.attrs[key] for key in SETTINGS):
+        raise InputError(refusal)
     if guarded and store.COMPLETE_THROUGH in attrs:
         old = store.open_zarr(folder.url)
         years = np.intersect1d(old["year"], run["year"])

@@ -12,6 +12,7 @@ from ..access.formulas import HIGHWAY, road_types
 from ..access.transport import TIMES, road_layers, transport_of, zone_numbers
 from ..blocks import Blocks, Graph, Node, Window
 from ..errors import InputError
+from ..io.dates import drawn_after
 from ..members import Inputs
 from ..models.fitted import FittedModel
 from ..models.vca import AVCA, VCA
@@ -66,7 +67,8 @@ class Tasks:
             if isinstance(model.model, AVCA):
                 model.model.road_terms(legend.names, road_types([*self.roads, HIGHWAY]))
                 zones = zone_numbers(ds)[self.field(model).rows] if TIMES in ds else None
-            return self.add("scorer", Scorer, self.shared_field(model), self.share("model", model), legend, zones)
+            shared, sized = self.share("model", model), not drawn_after(ds, self.stage.schedule.start)
+            return self.add("scorer", Scorer, self.shared_field(model), shared, legend, zones, sized)
 
         return self.once(("scorer", id(model)), make)
 
