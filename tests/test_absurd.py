@@ -222,7 +222,7 @@ def million_classes(folder):
     ("ask", "message"),
     [
         (lambda _: xurban.open_landscape({2000: vast()}, **LEGEND), r"1e\+12 cells"),
-        (lambda _: opened(arrays(SHAPE)[0], resolution=2e-5), r"1e\+12 cells"),
+        (lambda _: opened(arrays(SHAPE)[0], resolution=2e-5), "200 times as fine"),
         (lambda _: opened(arrays(SHAPE)[0], classes=dict.fromkeys(range(10**6), "urban")), "1 to 254 codes"),
         (lambda _: opened({2000: np.arange(10**6).reshape(1000, -1)}, classes=None), "continuous raster"),
         (million_classes, "more than 254"),

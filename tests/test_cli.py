@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,9 +9,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import LocalCluster
 
 import xurban
 from xurban import study
+from xurban.cluster import on_cluster
 from xurban.study import steps
 from xurban_cli import main
 
@@ -138,3 +141,27 @@ def test_a_scheduler_that_does_not_answer_is_one_line(folder, monkeypatch, capsy
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert main(["run", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}"]) == 1
     assert "--scheduler: cannot connect" in capsys.readouterr().err
+
+
+def test_a_run_says_that_it_waits_for_a_worker(folder, monkeypatch, capsys):
+    monkeypatch.setattr("xurban.cluster.WATCH_SECONDS", 0.01)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **options) as local, on_cluster(local.scheduler_address, None):
+        time.sleep(0.1)
+        assert "Waiting" not in capsys.readouterr().err
+        local.scale(0)
+        assert any(time.sleep(0.05) or "Waiting for a worker" in capsys.readouterr().err for _ in range(400))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals a process group")
+def test_ctrl_c_with_workers_is_one_line(folder):
+    (folder / "study.toml").write_text(f"{STUDY}steps = 2000")
+    command = [sys.executable, "-m", "xurban_cli", "run", "--quiet", "--workers", "1"]
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=heeding) as process:
+        while not list(folder.glob("study-results/.xurban-work/*/runs/forecast.zarr/checkpoint/changes/1")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stderr.read().strip() == "xurban: interrupted. The same command goes on from here."
+    assert process.returncode == 130

@@ -221,3 +221,15 @@ def test_a_cluster_gives_the_same_tables(client):
     with dask.config.set(scheduler=client):
         distributed = tables()
     assert all(map(pd.DataFrame.equals, distributed, tables()))
+
+
+def test_growth_on_frozen_land_is_pointed_out():
+    maps, drivers = arrays()
+    usual = opened(maps, drivers)
+    maps[2010] = np.where(maps[2005] == WATER, URBAN, maps[2010]).astype(np.uint8)
+    ds, new = opened(maps, drivers), (maps[2010] == URBAN) & ~np.isin(maps[2005], [URBAN, NODATA])
+    said = f"{(maps[2005][new] == WATER).mean():.0%} of the "
+    sim = ds.urban.simulate(fitted(), start=2005, end=2010).compute()
+    assert f"{said}real urban growth was on frozen classes" in repr(ds.urban.assess(sim).caveats)
+    assert f"{said}urban growth was on frozen classes" in ds.urban.check().notes["landuse 2010"]
+    assert "frozen" not in repr(usual.urban.assess(sim).caveats) + "".join(usual.urban.check().notes)

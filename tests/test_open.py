@@ -360,7 +360,7 @@ def test_a_bad_layer_is_named(tmp_path, second, message):
         ({"landuse": {"2000": CLEAN}}, "Each year of landuse"),
         ({"landuse": [CLEAN]}, "must map years"),
         ({"crs": "EPSG:0"}, "is no CRS"),
-        ({"resolution": 1e-6}, "cannot be used"),
+        ({"resolution": 1e-6}, "times as fine"),
         ({"chunks": 0}, "chunks must be"),
         ({"chunks": (1, 8, 8)}, "one number or two"),
         (

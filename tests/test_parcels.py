@@ -255,3 +255,8 @@ def test_a_series_out_of_order_is_not_read_by_position():
     assert town().urban.summary(by=flags).areas.equals(town().urban.summary(by=flags.to_numpy()).areas)
     with pytest.raises(xurban.InputError, match="out of order"):
         town().urban.summary(by=flags[::-1])
+
+
+def test_the_check_notes_a_column_of_ids():
+    ds = in_a_row("value", use=list("ab") * 150, value=[f"lot {i}" for i in range(300)])
+    assert "too many for a model" in ds.urban.check().notes["value"]

@@ -354,6 +354,17 @@ MISTAKES = [
     ("2024 = { urban", "2022 = { urban", "needs one that is 2024 or later"),
     ("[scenarios.trend]", "[scenarios.trend]\ndemand = { 2024 = { urban = 90000 } }", "scenario 'trend': The demand"),
     ("[scenarios.trend]", "[scenarios.a]\nunits = 'km2'\nrules = [{kind='floor', of=1, total=2}]", "units of its own"),
+    ("[scenarios.trend]", "[scenarios.trend]\nend = 2030", "scenarios.trend.end: belongs in [forecast]"),
+    ('urban = "urban"', 'urban = "urban, water"', 'as a list: ["urban", "water"]'),
+    ('urban = "urban"', 'urban = "urban"\nresolution = 0.1', "over 200 times as fine"),
+    ("window = 5\n", "weights = { urbn = 1 }\n", "weights names the unknown class 'urbn'"),
+    ("[scenarios.trend]", "[scenarios.a]\nrules = [{kind='ceiling', of=7, total=2}]\ndemand='linear'", "is broken"),
+    ("[scenarios.trend]", "[scenarios.a]\nrules = [{kind='ceiling', of=7, gain={2022=9}}]", "keyed by zone"),
+    ("[scenarios.trend]", "[scenarios.a]\nallowed = { '林地' = 1 }", "scenario 'a': No class may become 'urban'"),
+    ('to_class = "water"', 'to = "inputs/hills.tif"', "Say which, as in value = 0."),
+    ("inputs/elevation.tif", "inputs/roads.shp", "a density of features in [derived]."),
+    ('urban = "urban"', 'urban = "urban"\ncrs = "EPSG:4326"', 'Set crs = "EPSG:32649" in [landscape].'),
+    ("[models.logistic]", "[models.vca]", "That model works on parcels"),
     ("runs = 2", "runs = 1000000000", "forecast.runs: "),
 ]
 
@@ -363,7 +374,7 @@ def test_a_mistake_gets_one_line_with_its_key_before_anything_is_written(home, o
     with pytest.raises((InputError, xurban.DemandError)) as caught:
         study.run(written(home, FULL.replace(old, new, 1), "wrong.toml"))
     assert message in str(caught.value)
-    assert "\n" not in str(caught.value)
+    assert not re.search(r"\n|\bds\.|add_\w|\w=[ ,.]", str(caught.value))
     assert not (home / "wrong-results").exists()
 
 

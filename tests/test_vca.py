@@ -267,6 +267,7 @@ def test_tables_of_parcels_are_in_square_metres():
     assert ds.urban.transitions().loc["farm", "home"] == pytest.approx(moved, 1e-3)
     found = runs["vca"].urban.summary(by=ZONES, hazard=WEST, units="m2")
     np.testing.assert_allclose(found.areas["area"].xs(("b", 2005)), areas(runs["vca"], zone_numbers(ds) == 1)[-1], 0, 5)
+    assert "to_urban" not in found.areas and found.names == ["areas", "exposure"]  # all land is urban
     wanted = ds.urban.demand(fitted(), end=2012)
     run = ds.urban.simulate(fitted(), end=2012, demand=wanted, runs=3).compute()
     assert np.abs(areas(run) - wanted.to_numpy()).max() < ds.area.max()

@@ -11,8 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from .blocks import Block, Blocks, Graph, Node, compute
+from .drivers.adding import among
 from .flicker import flickers
 from .io import dates, landscape
+from .io.legend import Legend
+from .metrics.assessment import NOTABLE
+from .models.scaling import MOST_CATEGORIES
 from .parcels.open import FOUND
 
 SAMPLE_CELLS = 100_000
@@ -41,7 +45,7 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
     >>> float(table.loc["slope", "coverage"])
     1.0
     """
-    nodata, years = landscape.legend_of(ds).nodata, landscape.years_of(ds)
+    legend, years = landscape.legend_of(ds), landscape.years_of(ds)
     start = landscape.map_year(ds, "start", start, 0)
     # Parcels are checked as one row of cells.
     things, first = "parcels" if landscape.has_parcels(ds) else "land cells", landscape.map_of(ds, years[0])
@@ -52,12 +56,12 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
         return graph.read(name, layer[np.newaxis] if layer.ndim == 1 else layer)
 
     maps = [read(f"landuse{year}", landscape.map_of(ds, year)) for year in years]
-    land = graph.map("land", _land, graph.each, nodata, *maps)
+    land = graph.map("land", _land, graph.each, legend.nodata, *maps)
 
     tasks: dict[tuple[str, int | None], dict[Block, Node]] = {}
     for i, year in enumerate(years):
-        around = maps[i - 1 : i + 2 : 2] if 0 < i < len(years) - 1 else []
-        tasks["landuse", year] = graph.map(f"map{i}", _of_map, maps[i], land, nodata, *around)
+        around = maps[i - 1 : i + 2 : 2] if i else []
+        tasks["landuse", year] = graph.map(f"map{i}", _of_map, maps[i], land, legend, *around)
     in_use = {}
     for name in landscape.driver_names(ds):
         layer_years: list[Any] = landscape.driver_years(ds, name) or [None]
@@ -88,14 +92,15 @@ def check(ds: xr.Dataset, *, start: int | None = None) -> pd.DataFrame:
             "flicker": stats["flicker"],
             "collinear": ", ".join(partners.get(name, ())) if used else "",
         }
+        frozen = stats["on frozen"] / max(stats["growth"], 1)
+        codes = stats["sample"] if attrs.get(dates.CATEGORICAL) else []
         notes = {
             f"{row['missing']:,} {things} have no value": row["missing"] > 0,
             "constant": row["min"] == row["max"],
             f"dated {dated}, after {start}: it may give the future away": used and dated is not None and dated > start,
-            f"{row['flicker']:,} {'parcels flicker' if first.ndim == 1 else 'cells flicker; see smooth()'}": row[
-                "flicker"
-            ]
-            > 0,
+            f"{row['flicker']:,} {things} flicker: they change class and change back": row["flicker"] > 0,
+            f"{frozen:.0%} of the urban growth was on frozen classes, which runs leave out": frozen >= NOTABLE,
+            f"over {MOST_CATEGORIES} categories, too many for a model": np.unique(codes).size > MOST_CATEGORIES,
             f"collinear with {row['collinear']}": bool(row["collinear"]),
             "collinear with a combination of other drivers": used and name in inflated and not row["collinear"],
         }
@@ -120,9 +125,16 @@ def _land(_: Block, nodata: int, *maps: np.ndarray) -> np.ndarray:
     return np.packbits(np.logical_or.reduce([values != nodata for values in maps]), axis=1)
 
 
-def _of_map(values: np.ndarray, land: np.ndarray, nodata: int, *around: np.ndarray) -> dict[str, Any]:
-    flicker = np.count_nonzero(flickers(around[0], values, around[1], nodata)) if around else 0
-    return _summary(values[values != nodata], land) | {"flicker": flicker}
+def _of_map(values: np.ndarray, land: np.ndarray, legend: Legend, *around: np.ndarray) -> dict[str, Any]:
+    """`around` has the map before, if there is one, and then any after."""
+    summary = _summary(values[values != legend.nodata], land)
+    if around and legend.frozen and legend.convertible:
+        built = around[0][among(values, legend.urban)]
+        summary["on frozen"] = np.count_nonzero(among(built, legend.frozen))
+        summary["growth"] = np.count_nonzero(among(built, legend.frozen + legend.convertible))
+    if around[1:]:
+        summary["flicker"] = np.count_nonzero(flickers(around[0], values, around[1], legend.nodata))
+    return summary
 
 
 def _of_driver(values: np.ndarray, land: np.ndarray, block: Block, stride: int) -> dict[str, Any]:
@@ -141,7 +153,7 @@ def _summary(known: np.ndarray, land: np.ndarray) -> dict[str, Any]:
         "known": known.size,
         "min": low,
         "max": high,
-        "flicker": 0,
+        **dict.fromkeys(["flicker", "growth", "on frozen"], 0),
         "sample": np.empty(0),
     }
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,6 +21,16 @@ class DemandError(ValueError):
     """The demand cannot be met. The message lists the shortfalls; `shortfalls` may hold them as a DataFrame."""
 
     shortfalls: Any = None
+
+
+@contextmanager
+def prefixed(where: str) -> Iterator[None]:
+    """Say where a user's mistake lies, before its message."""
+    try:
+        yield
+    except (InputError, DemandError) as error:
+        error.args = (f"{where}{error}",)
+        raise
 
 
 def whole(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:

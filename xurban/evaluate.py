@@ -14,7 +14,7 @@ from .blocks import Node, compute
 from .errors import InputError, switch
 from .io import landscape
 from .metrics.agreement import confusion_of
-from .metrics.assessment import Assessment, findings, score_table
+from .metrics.assessment import Assessment, findings, left_out, score_table
 from .metrics.caveats import Caveats, caveats_of
 from .metrics.change import Change
 from .metrics.configuration import LANDSCAPE, metrics_of
@@ -173,7 +173,7 @@ def assess(
     what, cells = CHANGES["urban" if trial.change.urban else "all"], counts.table.cells.sum()
     return Assessment(
         title=f"{sim.attrs.get('model', 'Run')}, {trial.start}-{trial.year}: {what} on {cells:,} cells",
-        caveats=trial.caveats.sentences + findings(scores),
+        caveats=trial.caveats.sentences + left_out(counts, trial.change) + findings(scores),
         scores=scores,
         confusion=confusion_of(counts.table, maps.names),
         by_resolution=coarser,

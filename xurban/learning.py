@@ -23,7 +23,7 @@ from .kernels.context import FULL
 from .models.classes import Classes
 from .models.fitted import FittedModel
 from .models.inputs import context_of, driver_layers
-from .models.protocol import Model, Samples, traits_of
+from .models.protocol import Model, Samples, require_classes_known, traits_of
 from .models.rule import places_of
 from .models.scaling import Features, Scale
 
@@ -81,8 +81,7 @@ class Lesson:
         )
         history.require_change()
         classes, totals = Classes.of(history, legend), surveys[0].totals
-        if traits.attractors:  # refuses weights for unknown classes
-            traits.attractors(classes)
+        require_classes_known(model, classes)
         wanted = min(max(model.sample_rate * totals.sum(), FEWEST_SAMPLES * totals.size // 2), model.max_samples)
 
         parts: list[Windows] = []

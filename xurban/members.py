@@ -81,8 +81,10 @@ def plan_runs(stage: Stage, members: Sequence[Member], device: str) -> Runs:
 def quotas_for(stock: Stock, members: Sequence[Member]) -> list[Quotas]:
     """Runs that differ only in their draws share theirs."""
     keys = [(id(member.terms), id(member.model.history), member.factor) for member in members]
-    distinct = dict(zip(keys, members, strict=True))
-    solved = {key: Quotas.of(stock, own.terms, own.model.history, own.factor) for key, own in distinct.items()}
+    distinct = {key: members[keys.index(key)] for key in dict.fromkeys(keys)}
+    solved = {
+        key: Quotas.of(stock, own.terms, own.model.history, own.factor, name=own.name) for key, own in distinct.items()
+    }
     return [solved[key] for key in keys]
 
 

@@ -15,7 +15,7 @@ from .demand import flows, urban
 from .demand.areas import Phase, Placed, phases_of, require_consistent
 from .demand.history import History
 from .demand.limits import Limits, limits_of
-from .errors import InputError
+from .errors import InputError, prefixed
 from .stock import Stock
 from .terms import Terms
 
@@ -82,13 +82,20 @@ class Quotas:
 
     @classmethod
     def of(
-        cls, stock: Stock, terms: Terms, history: History, factor: float = 1, counted: Counted | None = None
+        cls,
+        stock: Stock,
+        terms: Terms,
+        history: History,
+        factor: float = 1,
+        counted: Counted | None = None,
+        name: str = "",
     ) -> Quotas:
         """`factor` multiplies the change that the demand asks for. `counted` is `Stock.recount` by step."""
-        bounds = Bounds.of(stock, terms)
-        if history.change == "urban":
-            return cls(bounds, history, _urban_gain(bounds, history, factor, counted or {}))
-        return cls(bounds, history, _all_classes(bounds, history, factor))
+        with prefixed(f"In {name}: " * bool(name)):
+            bounds = Bounds.of(stock, terms)
+            if history.change == "urban":
+                return cls(bounds, history, _urban_gain(bounds, history, factor, counted or {}))
+            return cls(bounds, history, _all_classes(bounds, history, factor))
 
     @cached_property
     def _short(self) -> np.ndarray:
@@ -139,7 +146,10 @@ def _urban_gain(bounds: Bounds, history: History, factor: float, counted: Counte
     (target,) = legend.positions(history.target_codes(legend))
     sources = bounds.sources(target)
     if not sources.any():
-        raise InputError(f"No class may become {legend.names[target]!r}. Check frozen=, allowed= and costs=.")
+        raise InputError(
+            f"No class may become {legend.names[target]!r}. Check frozen=, costs= and allowed=, "
+            "which lists the only changes that may happen."
+        )
     _require_about(target, bounds)
     asked = np.rint(factor * wanted.urban_gains(stock, terms, history)).astype(np.int64)
     spill = pooled or terms.on_shortfall == "spill"

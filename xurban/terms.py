@@ -25,7 +25,7 @@ from .demand.series import Series
 from .demand.tables import Table
 from .drivers import adding
 from .engine.shaping import Pattern
-from .errors import InputError, listed, one_of
+from .errors import InputError, listed, one_of, prefixed
 from .io import dates, landscape, tables, vectors
 from .io.grid import Grid
 from .io.layers import Frame, open_tiles
@@ -175,11 +175,9 @@ def read_scenarios(stage: Stage, base: Scenario, scenarios: Any) -> dict[str, Te
                 f"scenarios must map names, as text, to xurban.Scenario(...); not {name!r} to {scenario!r}."
             )
         own = {key: value for key, value in vars(scenario).items() if value is not None}
-        try:
+        with prefixed(f"In the scenario {name!r}: "):
             own["rules"] = _rules(base.rules) + _rules(scenario.rules)
             terms[name] = Terms.read(stage, replace(base, **own))
-        except InputError as error:
-            raise InputError(f"In the scenario {name!r}: {error}") from None
     return {name: replace(own, pools=any(other.pools for other in terms.values())) for name, own in terms.items()}
 
 

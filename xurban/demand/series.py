@@ -34,6 +34,7 @@ class Series:
     columns: list[tuple[str, np.ndarray, np.ndarray]]  # each one's header, and its years and values by row
     title: str = ""
     passed_over: Sequence[str] = ()  # the headers of columns that are empty or hold text
+    keyed: bool = False  # whether it is a mapping, whose zones cannot be a mere note of the place
 
     @classmethod
     def read(cls, name: str, source: Any, zone_column: str | None = None, dated: bool = True) -> Series:
@@ -70,9 +71,8 @@ class Series:
             (str(header), years.astype(int), np.where(headers == header, values, np.nan).astype(float))
             for header in dict.fromkeys(headers)
         ]
-        return cls(
-            name, pd.DataFrame({"zone": zones.astype(str)} if any(zones != "") else {}, range(len(rows))), columns
-        )
+        labels = pd.DataFrame({"zone": zones.astype(str)} if any(zones != "") else {}, range(len(rows)))
+        return cls(name, labels, columns, keyed=True)
 
     @classmethod
     def _from_table(cls, name: str, table: pd.DataFrame, roles: Mapping[str, Sequence[str]]) -> Series:
@@ -120,8 +120,9 @@ class Series:
     def zones(self, known: Sequence[Any] | None) -> np.ndarray:
         """Each row's position among the `known` zones; -1 if it is none of them, and -2 for a row of totals."""
         if known is None:
-            if "zone" in self.labels and self.labels["zone"].nunique() > 1:
-                raise InputError(f"{self.name} has rows for several zones. Say where they are, with zones=.")
+            if "zone" in self.labels and (self.keyed or self.labels["zone"].nunique() > 1):
+                what = "is keyed by zone" if self.keyed else "has rows for several zones"
+                raise InputError(f"{self.name} {what}, such as {self.zone_text(0)}. Say where they are, with zones=.")
             return np.zeros(len(self.labels), int)
         positions = {str(zone): i for i, zone in enumerate(known)}
         positions = {tables.key_of(zone): i for zone, i in positions.items()} | positions
@@ -137,7 +138,8 @@ class Series:
                 )
         best = max(matches, key=lambda match: match[:2], default=None)
         if best is None or not any(best[:2]):
-            raise InputError(f"There are zones, so {self.name} needs a column 'zone' that names them, as {known[0]!r}.")
+            needs = "numbers by zone, such as for" if self.keyed else "a column 'zone' that names them, as"
+            raise InputError(f"There are zones, so {self.name} needs {needs} {known[0]!r}.")
         return best[2]
 
     def zone_text(self, row: int) -> str:

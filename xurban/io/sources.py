@@ -18,7 +18,7 @@ from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags
 
 from ..blocks import Blocks, Graph, Layer, Node, Window, nested
-from ..errors import InputError
+from ..errors import InputError, prefixed
 from .grid import Grid
 from .landscape import as_stored, data_of, nodata_of, require_cells
 
@@ -114,10 +114,8 @@ def _array_source(name: str, array: xr.DataArray) -> Source:
     if array.rio.crs is None and all(str(dim).lower()[:3] in ("lat", "lon") for dim in axes):
         array = array.rio.write_crs(4326)
     array = array.rename({old: new for old, new in axes.items() if old != new}).transpose("y", "x")
-    try:
+    with prefixed(f"{name}: "):
         grid = Grid.of(array)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     layer: Layer = data_of(array.variable)
     if layer.dtype == np.float16 or not layer.dtype.isnative:  # numba takes neither
         layer = layer.astype(np.result_type(layer.dtype, np.float32))

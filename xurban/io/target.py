@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,7 @@ from .layers import Frame, open_tiles
 from .sources import Source
 
 Chunks = int | tuple[int, int] | Mapping[str, int] | None
+FINEST = 200  # cells along the side of one of the first map
 
 
 def frame_for(layers: Sequence[list[Source]], like: Any, crs: Any, resolution: Any, chunks: Chunks) -> Frame:
@@ -92,4 +94,9 @@ def _regridded(grid: Grid, crs: Any, resolution: Any) -> Grid:
     shape = int(np.ceil((north - south) / dy - 1e-6)), int(np.ceil((east - west) / dx - 1e-6))
     if shape == (1, 1):
         raise InputError(f"resolution={resolution} leaves a single cell. It is in the units of the CRS; pass crs= too.")
+    if math.prod(shape) > FINEST**2 * math.prod(grid.shape):
+        raise InputError(
+            f"resolution={resolution} makes {shape[0]:,} x {shape[1]:,} cells, over {FINEST} times as fine as the "
+            "first map. It is in the units of the CRS, such as metres."
+        )
     return Grid(shape, Affine(dx, 0, west, 0, -dy, north), crs)

@@ -24,6 +24,7 @@ HEADINGS = {
 }
 ZONE_COLUMNS = ["fom", "fom_random", "fom_neighbourhood", "observed_change", "predicted_change", "mei", "mei_observed"]
 MOST_ROWS = 60
+NOTABLE = 0.05  # of the urban growth, on frozen classes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,6 +71,15 @@ def score_table(counts: Counts, change: Change) -> pd.DataFrame:
     """The run beside the baselines."""
     lines = {key: values[:, 0] for key, values in beside_baselines(counts, change).items()}
     return pd.DataFrame(lines, ["simulated", *BASELINES]).T
+
+
+def left_out(counts: Counts, change: Change) -> list[str]:
+    """The real urban growth that a score of urban gain does not see."""
+    table = counts.table
+    frozen = table.cells[np.isin(table.initial, change.frozen) & np.isin(table.observed, change.urban)].sum()
+    share = frozen / max(frozen + table.cells[change.between(table.initial, table.observed)].sum(), 1)
+    sentence = f"{share:.0%} of the real urban growth was on frozen classes. It is not simulated, and not scored."
+    return [sentence] if share >= NOTABLE else []
 
 
 def findings(scores: pd.DataFrame) -> list[str]:

@@ -175,6 +175,12 @@ def traits_of(model: Model) -> Traits:
     return getattr(model, "traits", Traits())
 
 
+def require_classes_known(model: Model, classes: Classes) -> None:
+    """Refuses weights for classes that there are not."""
+    if attractors := traits_of(model).attractors:
+        attractors(classes)
+
+
 def use_python_numbers(model: object) -> None:
     """NumPy's small integers would overflow in index arithmetic, and torch refuses them."""
     for option, value in vars(model).items():

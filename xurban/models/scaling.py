@@ -38,7 +38,7 @@ class Scale:
         if categories.size > MOST_CATEGORIES:
             raise InputError(
                 f"The categorical driver {driver!r} has {categories.size:,} values, and the limit is "
-                f"{MOST_CATEGORIES}. Group them, or do not call it categorical."
+                f"{MOST_CATEGORIES}. Group them, or leave the driver out."
             )
         return cls(driver, categories=categories.tolist())
 

@@ -35,6 +35,7 @@ def data_section(ds: xr.Dataset, on_grid: OnGrid) -> dict[str, Any]:
         "parcels": landscape.has_parcels(ds),
         "shape": [ds.sizes[dim] for dim in landscape.space_of(ds)],
         "grows": grows,
+        "frozen": bool(legend.frozen),
         "drivers": landscape.driver_names(ds),
         "source": ds.attrs.get("source"),
         "unit": unit,

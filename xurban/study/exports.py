@@ -50,12 +50,7 @@ def summary_tables(results: Results, folder: Path) -> None:
     study, run = results.study, results.forecast
     assert run is not None
     summary = run.urban.summary(**study.summary.arguments())
-    asked = {
-        "farmland": study.summary.farmland,
-        "impacts": study.summary.coefficients,
-        "exposure": study.summary.hazard,
-    }
-    for table in ["areas", "growth", *(table for table, given in asked.items() if given)]:
+    for table in summary.names:
         summary.to_csv(folder / f"tables/{table}.csv", table)
     summary.to_excel(folder / "tables/summary.xlsx")
 

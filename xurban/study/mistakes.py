@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..errors import DemandError, InputError
+from .advice import reworded
 
 MOST_LISTED = 24
 BARE_KEY = re.compile(r"[-\w]{1,80}", re.ASCII)
@@ -102,5 +103,5 @@ def blamed(*parts: str | int) -> Iterator[None]:
     try:
         yield
     except (InputError, DemandError) as error:
-        error.args = (f"{dotted(*parts)}: {error}",)
+        error.args = (f"{dotted(*parts)}: {reworded(str(error))}",)
         raise

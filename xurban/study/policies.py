@@ -34,6 +34,7 @@ from .values import (
     existing_file,
 )
 
+SHARED = ("model", "fit", "start", "end", "steps", "noise", "restricted", "zones", "runs", "refit", "demand_range")
 NUMBERS = {int: Number, float: Number}
 ByZone = Annotated[Any, either("a number, or numbers by zone", NUMBERS | {dict: dict[str, Number]})]
 Bound = Annotated[Any, either("a number, numbers by zone, or a file", NUMBERS | {dict: dict[str, Number], str: File})]
@@ -153,6 +154,8 @@ class Terms(Section):
 
 
 class Scenario(Terms):
+    elsewhere = Terms.elsewhere | dict.fromkeys(SHARED, "in [forecast], as all scenarios share it")
+
     drivers: dict[Driver, DatedRaster] | None = None
     planned: dict[Driver, Annotated[dict[YearKey, File], SOME]] | None = None
     times: Times = None

@@ -10,7 +10,8 @@ import xarray as xr
 from ..demand.history import History
 from ..fit import lesson_for
 from ..io.landscape import legend_of
-from ..models.protocol import traits_of
+from ..models.classes import Classes
+from ..models.protocol import require_classes_known, traits_of
 from ..quotas import Quotas
 from ..scenario import Scenario
 from ..stock import Stock
@@ -56,7 +57,8 @@ def rehearse(study: Study, ds: xr.Dataset) -> None:
                 lesson = lesson_for(
                     ds, built, period[0], period[1], model.change, model.drivers, study.seed, study.device
                 )
-            history = History.of(moves, legend_of(ds), lesson.start, lesson.end, lesson.change)
+                history = History.of(moves, legend_of(ds), lesson.start, lesson.end, lesson.change)
+                require_classes_known(built, Classes.of(history, legend_of(ds)))
             with blamed(key):
                 _count(ds, run, study.scenarios_of(run), None if traits_of(built).threshold else history)
     if study.forecast:
@@ -74,7 +76,7 @@ def _rehearse_exports(study: Study, ds: xr.Dataset) -> None:
 
 
 def _count(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None, history: History | None) -> None:
-    """Trends are left to the run, as they follow the land that its model learned from."""
+    """Whether a trend can be met is left to the run, as it follows the land that its model learned from."""
     given = run.arguments()
     stage = Stage.read(ds, run.start, run.end, run.steps, given.get("restricted"), given.get("zones"))
     asked = read_scenarios(
@@ -82,7 +84,8 @@ def _count(ds: xr.Dataset, run: Run, scenarios: dict[str, Scenario] | None, hist
     )
     stock = Stock.take(stage, [(terms, history) for terms in asked.values()])
     for name, terms in asked.items():
-        if history and terms.demand not in TRENDS and not run.demand_range:
-            quotas = Quotas.of(stock, terms, history)
-            if quotas.solution.doubtful is None:
-                quotas.require_met(f"the scenario {name!r}" * bool(name))
+        whose = f"the scenario {name!r}" * bool(name)
+        if history:
+            quotas = Quotas.of(stock, terms, history, name=whose)
+            if terms.demand not in TRENDS and not run.demand_range and quotas.solution.doubtful is None:
+                quotas.require_met(whose)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -55,6 +55,7 @@ class Section(BaseModel):
     """A table. None stands for a key that was left out, so that defaults are the library's alone."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+    elsewhere: ClassVar[dict[str, str]] = dict.fromkeys(TOP_KEYS, "at the top of the file, before the first table")
 
     @model_validator(mode="before")
     @classmethod
@@ -62,8 +63,8 @@ class Section(BaseModel):
         if isinstance(given, dict):
             known = cls.keys(given)
             for key in given:
-                if key not in known and key in TOP_KEYS:
-                    raise Mistake("belongs at the top of the file, before the first table.", key)
+                if key not in known and key in cls.elsewhere:
+                    raise Mistake(f"belongs {cls.elsewhere[key]}.", key)
                 if key not in known:
                     raise Unknown("key", key, known, key)
         return given
@@ -177,6 +178,9 @@ def _class(name: Any, info: ValidationInfo) -> Any:
         raise Mistake(f"must be a class's name or code, not {shown(name)}.")
     classes = context(info).classes
     if classes is not None and name not in classes and name not in classes.values():
+        parts = [part.strip() for part in str(name).split(",")]
+        if parts[1:] and set(parts) <= set(classes.values()):
+            raise Mistake(f"write several classes as a list: [{', '.join(map(shown, parts))}].")
         raise Unknown("class", name, classes.values())
     return name
 

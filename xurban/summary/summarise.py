@@ -75,8 +75,12 @@ def summary(
     zoning, hazards = zoning_of(ds, frame, by), _hazards(hazard, frame, ds)
     groups = [*((code,) for code in legend.codes), farmed, legend.urban]
     cells = _labelled(count(runs, frame, zoning, [*hazards.values()], groups), ds, zoning)
-    counted = _tables(cells, legend, bool(farmed), [*hazards], rates)
-    counted["growth"] = _growth(cells.isel(part=0, group=-1)["gained"], ds.attrs)
+    # Where all land is urban, as on parcels by default, none can become so.
+    counted = _tables(
+        cells if legend.convertible else cells.drop_vars("to_urban"), legend, bool(farmed), [*hazards], rates
+    )
+    if legend.convertible:
+        counted["growth"] = _growth(cells.isel(part=0, group=-1)["gained"], ds.attrs)
     return Summary(counted, units, a_unit, reference)
 
 

@@ -15,7 +15,12 @@ from ..errors import InputError, one_of
 from . import export
 
 ORDER = ("scenario", "run", "zone", "year", "hazard", "class", "impact")
-NEEDS = {"farmland": "farmland", "impacts": "coefficients", "exposure": "hazard"}
+NEEDS = {
+    "farmland": "Pass farmland= to summary.",
+    "impacts": "Pass coefficients= to summary.",
+    "exposure": "Pass hazard= to summary.",
+    "growth": "Every class is urban or frozen; name fewer with urban= when opening.",
+}
 NO_AREAS = ("total", "change", "ratio")
 A_YEAR = ("yearly", "historical")
 
@@ -31,6 +36,11 @@ class Summary:
     units: str
     _cells_a_unit: float
     reference: str | None
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the tables that it has."""
+        return list(self._counted)
 
     @property
     def areas(self) -> pd.DataFrame:
@@ -78,7 +88,7 @@ class Summary:
     def table(self, name: str, *, each_run: bool = False) -> pd.DataFrame:
         """One table; with `each_run`, the values of the runs in place of their mean and spread."""
         if name not in self._counted and name in NEEDS:
-            raise InputError(f"This summary has no {name} table. Pass {NEEDS[name]}= to summary.")
+            raise InputError(f"This summary has no {name} table. {NEEDS[name]}")
         counted = self._counted[one_of("table", name, self._counted)]
         columns: dict[str, xr.DataArray] = {}
         for key, values in counted.items():
