@@ -39,6 +39,7 @@ def on_cluster(scheduler: str | None, workers: int | None) -> Iterator[None]:
         try:
             yield
         except (CancelledError, KilledWorker, CommClosedError) as error:
+            logging.getLogger("distributed.client").disabled = True  # closing it would log a traceback
             raise InputError(f"The cluster was lost ({error}). The same command goes on from here.") from None
 
 

@@ -32,7 +32,7 @@ PAIR = {
 }
 # Rates, such as km/h, and times of day are no durations.
 NO_DURATION = r"\b(per|km|mi|miles?|speed|depart\w*|arriv\w*|start\w*|end|of day|trips?(?! (time|min|dur)))\b"
-EMPTY = r"(?i)na|n/a|#n/a|nan|null|none|-+|\."
+DASHES = r"-+|\."  # as statistics programs write for no value
 
 
 def read_matrix(source: Any, zones: Sequence[Any], units: str | None, column: str | None) -> np.ndarray:
@@ -50,7 +50,8 @@ def read_matrix(source: Any, zones: Sequence[Any], units: str | None, column: st
         table, said, origins, destinations, values = _square(source, positions)
     else:
         said = _time_column(table, column)
-        values, (_, inner) = _numbers(table[said]), (own for own in table.columns if own in PAIR)
+        # Only the first of the two columns may have merged cells.
+        values, inner = _numbers(table[said]), max(PAIR, key=list(table.columns).index)
         for line in table.index[(table[inner] == "") & ~np.isnan(values)][:1]:
             raise InputError(f"{NAME}, line {line}: the {inner} is empty. Fill it in, or delete the row.")
         _require_same_numbering(table[list(PAIR)].stack(), positions)
@@ -120,7 +121,8 @@ def _require_same_numbering(names: Any, positions: dict[str, int]) -> None:
 
 def _numbers(cells: pd.Series) -> np.ndarray:
     never = cells.str.fullmatch(r"(?i)inf(inity)?").to_numpy()
-    values = tables.numbers(NAME, cells.mask(cells.str.fullmatch(EMPTY).to_numpy() | never, "")).to_numpy()
+    empty = (cells.str.casefold().isin(tables.MISSING) | cells.str.fullmatch(DASHES)).to_numpy()
+    values = tables.numbers(NAME, cells.mask(empty | never, "")).to_numpy()
     return np.where(never, np.inf, values)
 
 

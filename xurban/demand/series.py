@@ -48,7 +48,7 @@ class Series:
         elif not isinstance(source, str | os.PathLike):
             raise InputError(f"{name} must be a mapping by year, a DataFrame or a file, not {source!r}.")
         roles = ROLES | {"zone": (*([tables.label_of(zone_column)] if zone_column else []), *ROLES["zone"], "name")}
-        table = _table(name, source, roles)
+        table = _table(name, source, roles, dated)
         if not dated and any(tables.label_of(header) in ROLES["year"] for header in table.columns):
             raise InputError(f"{name} holds in every year, so its table must have no column of years.")
         if not dated:  # a year in a header is the plan's
@@ -110,7 +110,7 @@ class Series:
                 passed_over.append(header)
                 texts |= {f"other {i}": cells} if len(filled) else {}
         if not columns:
-            raise InputError(f"{name}: the table has no numbers by year. Its columns are {headers}.")
+            raise InputError(f"{name}: the table has no column of numbers, or none by year. Its columns are {headers}.")
         return cls(name, pd.DataFrame(texts, table.index), columns, table.attrs.get("title", ""), passed_over)
 
     @property
@@ -160,11 +160,12 @@ def _require_no_grouping(name: str, dotted: pd.Series) -> None:
         )
 
 
-def _table(name: str, source: Any, roles: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+def _table(name: str, source: Any, roles: Mapping[str, Sequence[str]], dated: bool) -> pd.DataFrame:
     for role in ("year", "zone", "class"):
         with suppress(tables.NoHeader):
             return tables.read_table(name, source, {role: roles[role]}, rename=False)
-    raise InputError(f"{name}: the table has no header row with a column 'year', or with 'zone' or 'class' and years.")
+    wanted = "a column 'year', or with 'zone' or 'class' and years" if dated else "a column 'zone' and one of numbers"
+    raise InputError(f"{name}: the table has no header row with {wanted}.")
 
 
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:

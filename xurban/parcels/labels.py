@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
@@ -85,14 +86,15 @@ def _named(classes: Any, labels: list[str]) -> dict[int, str]:
 def _numbered(names: list[str]) -> dict[int, str]:
     """A name that is a number is its own code, so that frozen=2 cannot mean another class than "2"."""
     keys = list(map(tables.key_of, names))
-    if len(set(keys)) < len(keys):
-        raise InputError(f"classes lists a name twice, whatever its letter case: {names}.")
+    for key, times in Counter(keys).most_common(1):
+        if times > 1:
+            raise InputError(f"classes lists {key!r} twice. Letter case and spacing do not tell classes apart.")
     unused = count(max((int(key) for key in keys if _is_code(key)), default=0) + 1)
     return {int(key) if _is_code(key) else next(unused): name for key, name in zip(keys, names, strict=True)}
 
 
 def _is_code(key: str) -> bool:
-    return key.removeprefix("-").isdecimal()
+    return key.removeprefix("-").isdecimal() and len(key) < 10
 
 
 def _renames(given: Any) -> dict[str, Any]:
