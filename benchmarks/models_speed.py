@@ -3,8 +3,7 @@
 small, large  Wuhan at 90 m (2.5 million cells, fitted on 2000-2010) and at 30 m (8.6 million, fitted on
               2005-2010). Ten yearly steps from 2010 with noise and Markov demand; layers and all eleven maps
               in memory. flus, plus and ann (all) move every class. Networks train for one epoch. Timings
-              under a second are medians of five; a plain run that takes longer than LONG does three steps
-              as well as one, and the mean of the later two stands for the last nine.
+              under a second are medians of five.
 trees         Forests of scikit-learn on Wuhan 30 m's drivers, on all cores, in the cells' own order and shuffled.
                 Each is given the features in the layout that it uses.
 zones         A synthetic province of 8,192 x 8,192 cells in memory, `logistic`, ten steps, with each zone's
@@ -36,7 +35,6 @@ from xurban.models.trees import Forest
 NETWORKS = ["seaf", "se", "je", "mul", "wsum"]
 CASES: dict[str, dict[str, Any]] = {name: {"model": name} for name in ("logistic", "cart", "ann", "flus", "plus")}
 CASES |= {"ann (all)": {"model": "ann", "change": "all"}} | {name: {"model": name, "epochs": 1} for name in NETWORKS}
-LONG = 1.0  # seconds for the set-up and one step
 
 
 def seconds(work: Any) -> float:
@@ -66,10 +64,8 @@ def models(ds: xr.Dataset, start: int, names: list[str]) -> None:
         plain = Plain(loaded, model)
         plain_fitting = timed(plain.fit)[0]
         flows = flows_of(sims[0].landuse.to_numpy(), plain.urban if model.change == "urban" else None)
-        if (one := timed(partial(plain.simulate, 2010, flows[:1]))[0]) > LONG:
-            theirs = one + 9 * (timed(partial(plain.simulate, 2010, flows[:3]))[0] - one) / 2
-        else:
-            theirs = seconds(partial(plain.simulate, 2010, flows))
+        plain.simulate(2010, flows[:1])  # its first call is slower
+        theirs = seconds(partial(plain.simulate, 2010, flows))
         table[name] = {
             "fit": fitting,
             "plain fit": plain_fitting,

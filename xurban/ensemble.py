@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .drivers.adding import among
 from .errors import InputError, whole
 from .io import landscape
 from .io.layers import Frame
@@ -108,7 +109,7 @@ def _counted(codes: Any, size: int) -> Any:
 def _built(sim: xr.Dataset) -> xr.DataArray:
     if "run" not in sim.dims:
         raise InputError("This needs an ensemble. Make one with simulate(..., runs=20).")
-    return sim["landuse"].isin(landscape.legend_of(sim).urban)
+    return among(sim["landuse"], landscape.legend_of(sim).urban)
 
 
 def _votes(sim: xr.Dataset) -> xr.DataArray:

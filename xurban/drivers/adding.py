@@ -89,6 +89,6 @@ def names_classes(source: Any, legend: Legend) -> bool:
     )
 
 
-def among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
+def among(values: Any, codes: tuple[int, ...]) -> Any:
     """As np.isin, which is slow for a few codes."""
     return reduce(np.logical_or, (values == code for code in codes))
