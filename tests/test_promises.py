@@ -397,14 +397,15 @@ def test_no_peeking_at_later_maps_or_held_out_parcels(name):
     assert float(run.area[run.held_out].sum() / run.area.sum()) == pytest.approx(0.4, abs=0.03)
 
 
-def test_no_peeking_at_where_lots_were_split_later():
+def test_no_peeking_at_where_lots_were_split_later(tmp_path):
     """Change is random, and each lot that is built on becomes four."""
     old, rng = lots.table(900, even=True), np.random.default_rng(0)
     old = old.assign(use=rng.choice(["farm", "home"], 900, p=[0.7, 0.3]))
     built = (old.use == "farm") & (rng.random(900) < 0.2)
     pieces = xurban.open_parcels(old[built], landuse={2000: "use2000"}, subdivide={"parts": 4}).parcel.values
     now = pd.concat([old[~built], gpd.GeoDataFrame({"use": "home"}, range(pieces.size), geometry=pieces, crs=old.crs)])
-    ds = xurban.open_parcels(now, landuse={2000: (old, "use"), 2005: "use"}).urban.subdivide(2500)
+    xurban.open_parcels(now, landuse={2000: (old, "use"), 2005: "use"}).urban.subdivide(2500).urban.to_zarr(tmp_path)
+    ds = xurban.open_zarr(tmp_path)
     scores = ds.urban.evaluate(ds.urban.simulate(ds.urban.fit(trees=12), start=2000, end=2005, steps=1, runs=4))
     assert scores["later_drivers"] == 1
     assert scores["fom"] < 3 * scores["fom_random"]

@@ -43,7 +43,9 @@ def read_limit(rule: Limit, legend: Legend, grid: Grid, zone_column: str | None,
             repr(rule), given.rename("value") if isinstance(given, pd.Series) else given, zone_column, False
         )
     nothing = not any(np.nan_to_num(values).any() for _, _, values in series.columns)
-    table = Table.of(series, rule.units or (grid.unit if nothing else "cells"), legend, grid, code, kind)
+    table = Table.of(
+        series, rule.units or (grid.unit if nothing and series.keyed else "cells"), legend, grid, code, kind
+    )
     if not (rule.units or table.states_units or nothing or run_units == "cells"):
         raise InputError(f'{rule!r} needs units of its own, as the run does not count cells. Add units="{run_units}".')
     if table.classes != legend.positions([code]) or not set(table.kinds) <= {kind, "cumulative" * (kind == "gain")}:

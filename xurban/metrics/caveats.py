@@ -41,7 +41,7 @@ def caveats_of(ds: xr.Dataset, sim: xr.Dataset, start: int, year: int) -> Caveat
         "later_drivers": [f"The run used drivers dated after its start in {start}: {later}."] * bool(later),
     }
     if drawn := dates.drawn_after(ds, start):
-        found["later_drivers"].append(f"The parcels were drawn in {drawn}, so their shapes know of later change.")
+        found["later_drivers"].append(f"The parcels may be as late as {drawn}, so their shapes may know of change.")
     flags = {key: float(bool(found[key])) for key in FLAGS}
     if absent := [name for name in drivers if name not in ds]:
         flags["later_drivers"] = flags["later_drivers"] or math.nan
