@@ -162,24 +162,28 @@ def test_no_peeking(case):
     same_maps(scrambled, sim)
 
 
-def counting(passes):
-    return lambda graph, keys, **options: passes.append(keys) or dask.get(graph, keys)
+def unreadable(ds, driver):
+    def read(block):
+        raise AssertionError("a driver was read")
+
+    ds, data = ds.copy(), ds[driver].data
+    ds[driver] = ds[driver].copy(data=data.map_blocks(read, meta=data._meta))
+    return ds
 
 
-def unreadable(block):
-    raise AssertionError("a driver was read")
+def assert_one_pass_that_reads_no_driver(ds, driver, learned, demand):
+    ds, passes = unreadable(ds, driver), []
+    with dask.config.set(scheduler=lambda graph, keys, **_: passes.append(keys) or dask.get(graph, keys)):
+        sim = ds.urban.simulate(learned, start=2005, end=2010, demand=demand)
+    assert len(passes) == 1
+    with pytest.raises(AssertionError, match="a driver was read"):
+        sim.compute()
 
 
 @every_model
 @pytest.mark.parametrize("demand", ["markov", "observed", {2010: {"urban": 500}}], ids=["markov", "observed", "table"])
 def test_simulate_is_lazy(case, demand):
-    ds, learned, passes = landscape(chunks=32), fitted(case), []
-    ds["access"] = ds.access.copy(data=ds.access.data.map_blocks(unreadable, meta=np.float32([[[]]])))
-    with dask.config.set(scheduler=counting(passes)):
-        sim = ds.urban.simulate(learned, start=2005, end=2010, demand=demand)
-    assert len(passes) == 1
-    with pytest.raises(AssertionError, match="a driver was read"):
-        sim.compute()
+    assert_one_pass_that_reads_no_driver(landscape(chunks=32), "access", fitted(case), demand)
 
 
 @every_model
@@ -414,13 +418,7 @@ def test_no_peeking_at_where_lots_were_split_later(tmp_path):
 @every_parcel_model
 @pytest.mark.parametrize("demand", ["markov", "observed"])
 def test_simulate_is_lazy_on_parcels(name, demand):
-    ds, learned, passes = lots.town().copy(), lots.fitted(name), []
-    ds["height"] = ds.height.copy(data=ds.height.data.map_blocks(unreadable, meta=np.float32([])))
-    with dask.config.set(scheduler=counting(passes)):
-        sim = ds.urban.simulate(learned, start=2005, end=2010, demand=demand)
-    assert len(passes) == 1
-    with pytest.raises(AssertionError, match="a driver was read"):
-        sim.compute()
+    assert_one_pass_that_reads_no_driver(lots.town(), "height", lots.fitted(name), demand)
 
 
 @every_parcel_model
@@ -479,8 +477,7 @@ def test_a_store_of_parcels_is_extended_but_never_overwritten_unasked(name, tmp_
 
 @every_parcel_model
 def test_a_half_written_store_of_parcels_is_not_taken_for_finished(name, tmp_path):
-    ds, model = lots.town().copy(), lots.fitted(name)
-    ds["height"] = ds.height.copy(data=ds.height.data.map_blocks(unreadable, meta=np.float32([])))
+    ds, model = unreadable(lots.town(), "height"), lots.fitted(name)
     with pytest.raises(AssertionError, match="a driver was read"):
         ds.urban.simulate(model, end=2012, store=tmp_path)
     with pytest.raises(xurban.InputError, match="unfinished"):

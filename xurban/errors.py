@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 import math
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -24,13 +24,18 @@ class DemandError(ValueError):
 
 
 @contextmanager
-def prefixed(where: str) -> Iterator[None]:
-    """Say where a user's mistake lies, before its message."""
+def retold(retell: Callable[[str], str]) -> Iterator[None]:
+    """Change the message of a user's mistake on its way up."""
     try:
         yield
     except (InputError, DemandError) as error:
-        error.args = (f"{where}{error}",)
+        error.args = (retell(str(error)),)
         raise
+
+
+def prefixed(where: str) -> AbstractContextManager[None]:
+    """Say where a user's mistake lies, before its message."""
+    return retold(lambda message: where + message)
 
 
 def whole(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> int:

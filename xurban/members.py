@@ -81,10 +81,10 @@ def plan_runs(stage: Stage, members: Sequence[Member], device: str) -> Runs:
 def quotas_for(stock: Stock, members: Sequence[Member]) -> list[Quotas]:
     """Runs that differ only in their draws share theirs."""
     keys = [(id(member.terms), id(member.model.history), member.factor) for member in members]
-    distinct = {key: members[keys.index(key)] for key in dict.fromkeys(keys)}
-    solved = {
-        key: Quotas.of(stock, own.terms, own.model.history, own.factor, name=own.name) for key, own in distinct.items()
-    }
+    solved: dict[tuple[int, int, float], Quotas] = {}
+    for key, member in zip(keys, members, strict=True):
+        if key not in solved:
+            solved[key] = Quotas.of(stock, member.terms, member.model.history, member.factor, name=member.name)
     return [solved[key] for key in keys]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
@@ -91,7 +92,7 @@ class Quotas:
         name: str = "",
     ) -> Quotas:
         """`factor` multiplies the change that the demand asks for. `counted` is `Stock.recount` by step."""
-        with prefixed(f"In {name}: " * bool(name)):
+        with _in_run(name):
             bounds = Bounds.of(stock, terms)
             if history.change == "urban":
                 return cls(bounds, history, _urban_gain(bounds, history, factor, counted or {}))
@@ -136,8 +137,12 @@ class Quotas:
         advice = (
             ' With on_shortfall="cap" or "spill" the run goes on.' if bounds.terms.areas or bounds.terms.limits else ""
         )
-        years, whose = stock.stage.schedule.years, f"In {name}: " * bool(name)
-        raise stock.ledger_for(bounds.terms).error(years, self._short, f"{whose}{cause}{advice}", rules)
+        with _in_run(name):
+            raise stock.ledger_for(bounds.terms).error(stock.stage.schedule.years, self._short, cause + advice, rules)
+
+
+def _in_run(name: str) -> AbstractContextManager[None]:
+    return prefixed(f"In {name}: " if name else "")
 
 
 def _urban_gain(bounds: Bounds, history: History, factor: float, counted: Counted) -> Solution:

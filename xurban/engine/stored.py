@@ -40,8 +40,7 @@ def stored_runs(
             raise
         replacing = True
     if replacing:
-        folder.require_replaceable()
-        folder.require_no_landscape()
+        folder.require_replaceable_by_run()
         # The old store stays until the new one is complete: the run may be reading from it.
         successor = folder.beside(f"new-{manifest.digest(facts)}")
         _complete(ground, plans, layout, facts, successor, progress)

@@ -108,8 +108,9 @@ class Folder:
                 f"{self.url} is not overwritten: xurban did not write {', '.join(sorted(foreign)[:5])} in it."
             )
 
-    def require_no_landscape(self) -> None:
-        """A run has neither the earlier maps nor the drivers, so it never takes their place."""
+    def require_replaceable_by_run(self) -> None:
+        """A run has neither the earlier maps nor the drivers, so it never takes the place of a landscape."""
+        self.require_replaceable()
         if not self.is_vacant() and not self.holds_run() and "model" not in self.attrs():
             raise InputError(f"{self.url} holds a landscape, which a run does not replace. Choose another store.")
 

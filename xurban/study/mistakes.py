@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
-from ..errors import DemandError, InputError
+from ..errors import retold
 from .advice import reworded
 
 MOST_LISTED = 24
@@ -97,11 +97,6 @@ def problem_of(error: ValidationError) -> tuple[str, str]:
     return dotted(*parts), problem
 
 
-@contextmanager
-def blamed(*parts: str | int) -> Iterator[None]:
+def blamed(*parts: str | int) -> AbstractContextManager[None]:
     """Put a key of the study file before the library's own errors."""
-    try:
-        yield
-    except (InputError, DemandError) as error:
-        error.args = (f"{dotted(*parts)}: {reworded(str(error))}",)
-        raise
+    return retold(lambda message: f"{dotted(*parts)}: {reworded(message)}")

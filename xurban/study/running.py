@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..errors import DemandError, InputError
+from ..errors import InputError, retold
 from .inputs import Inputs, relative
 from .ledger import Ledger
 from .mistakes import blamed
@@ -18,6 +18,8 @@ from .reading import load
 from .results import REPORT, Results
 from .schema import Study
 from .steps import Step, report_to, steps_of
+
+STALE = f" {REPORT} and some other results are still those of the last run."
 
 
 def run(path: str | os.PathLike, *, progress: bool = True) -> Results:
@@ -53,13 +55,9 @@ def run(path: str | os.PathLike, *, progress: bool = True) -> Results:
             if progress:
                 state = ": up to date" if done else ": resuming" * (step.resumes and ledger.was_begun(step.key))
                 print(f"[{number}/{len(steps)}] {step.name}{state}", file=sys.stderr, flush=True)
-            try:
-                if not done:
+            if not done:
+                with retold(lambda message: message + STALE * (study.output / REPORT).exists()):
                     _perform(step, ledger, inputs)
-            except (InputError, DemandError) as error:
-                stale = f" {REPORT} and some other results are still those of the last run."
-                error.args = (f"{error}{stale * (study.output / REPORT).exists()}",)
-                raise
         ledger.finish()
     return results
 

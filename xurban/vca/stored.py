@@ -16,8 +16,7 @@ SETTINGS = ("model", "model_options", "drivers", "fit_start", "fit_end", "start"
 def stored_run(run: xr.Dataset, folder: Folder, overwrite: bool) -> xr.Dataset:
     """Without `overwrite`, it replaces only an unfinished run with its settings, or one whose maps it repeats."""
     attrs, refusal = folder.attrs(), f"{folder.url} holds another run. Choose another store, or pass overwrite=True."
-    folder.require_replaceable()
-    folder.require_no_landscape()
+    folder.require_replaceable_by_run()
     guarded = bool(folder.entries()) and not overwrite
     if guarded and any(attrs.get(key) != run.attrs[key] for key in SETTINGS):
         raise InputError(refusal)
