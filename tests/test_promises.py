@@ -494,6 +494,12 @@ def relief():
     return heights.copy(data=np.random.default_rng(0).random(heights.shape)).chunk(32)
 
 
+def scrambled_parcels(order):
+    """The town in another order and other chunks, with a wrong last map."""
+    source = lots.table()
+    return lots.opened(source.assign(use2010=source.use2010[::-1].to_numpy()).iloc[order]).chunk(parcel=37)
+
+
 LAYERS_OF_PARCELS = {
     "zonal": lambda ds: ds.urban.add_zonal("new", relief(), "std")["new"],
     "distance to a class": lambda ds: ds.urban.add_distance("new", "shop")["new"],
@@ -508,13 +514,13 @@ LAYERS_OF_PARCELS = {
 
 @pytest.mark.parametrize("derive", LAYERS_OF_PARCELS.values(), ids=LAYERS_OF_PARCELS)
 def test_a_layer_of_parcels_is_blind_to_later_maps_and_the_same_for_any_order_and_tiles(derive, monkeypatch):
-    ds, source, order = lots.town().compute(), lots.table(), np.random.default_rng(0).permutation(400)
+    ds, order = lots.town().compute(), np.random.default_rng(0).permutation(400)
     original, whole = ds.copy(deep=True), derive(ds).compute()
     xr.testing.assert_identical(ds, original)
     assert whole.std() > 0
     monkeypatch.setattr(field, "STRIP", 50)
     monkeypatch.setattr(zonal, "TILE", 32)
-    scrambled = lots.opened(source.assign(use2010=source.use2010[::-1].to_numpy()).iloc[order]).chunk(parcel=37)
+    scrambled = scrambled_parcels(order)
     earlier = {"new_year": slice(2005)} if "from_landuse" in whole.attrs else {}
     np.testing.assert_array_equal(derive(scrambled).sel(earlier), whole.sel(earlier).isel(parcel=order))
 
@@ -525,3 +531,30 @@ def test_a_raster_under_parcels_is_read_in_tiles(monkeypatch):
     monkeypatch.setattr(zonal, "_measure", lambda cells, *rest: sizes.append(cells.size) or measure(cells, *rest))
     lots.town().urban.add_zonal("new", relief())
     assert 32 * 32 / 2 <= max(sizes) <= relief().size / 8
+
+
+PLACE = ["centre_x", "centre_y"]
+CONVERSIONS = {
+    "subdivide": lambda ds: ds.urban.subdivide(900, roads=lots.MAIN).sortby(PLACE),
+    "to_raster": lambda ds: ds.urban.to_raster(16),
+    "from_raster": lambda ds: ds.urban.from_raster(ds.urban.to_raster(16)).sortby(PLACE),
+}
+
+
+@pytest.mark.parametrize("convert", CONVERSIONS.values(), ids=CONVERSIONS)
+def test_a_conversion_of_parcels_is_blind_to_later_maps_and_the_same_for_any_order_and_tiles(convert, monkeypatch):
+    ds, order = lots.town().compute(), np.random.default_rng(0).permutation(400)
+    original, whole = ds.copy(deep=True), convert(ds).compute()
+    xr.testing.assert_identical(ds, original)
+    monkeypatch.setattr(zonal, "TILE", 32)
+    monkeypatch.setattr("xurban.blocks.layout.default_sides", lambda *_: (32, 32))
+    found = convert(scrambled_parcels(order)).compute()
+    assert not np.array_equal(found.landuse[-1], whole.landuse[-1])
+    np.testing.assert_array_equal(found.landuse[:-1], whole.landuse[:-1])
+    np.testing.assert_array_equal(found.height, whole.height)
+
+
+def test_parcels_become_a_raster_lazily():
+    cells = unreadable(lots.town(), "height").urban.to_raster(16)
+    with pytest.raises(AssertionError, match="a driver was read"):
+        cells.compute()
